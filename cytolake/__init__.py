@@ -1,0 +1,1 @@
+"""A data lake and cohort-scale analysis for flow and mass cytometry."""

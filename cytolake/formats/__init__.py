@@ -1,0 +1,1 @@
+"""Files in and out: no Dask, and no knowledge of the lake."""
