@@ -1,0 +1,8 @@
+"""Maps of samples, and what explains them."""
+
+from cytolake.ordination.explanatory import components
+from cytolake.ordination.maps import pcoa, place
+from cytolake.ordination.outlying import outliers
+from cytolake.ordination.thresholds import positivity_threshold
+
+__all__ = ["components", "outliers", "pcoa", "place", "positivity_threshold"]

@@ -1,0 +1,5 @@
+"""Figures, findings and the HTML page."""
+
+from cytolake.report.study import Study
+
+__all__ = ["Study"]
