@@ -1,0 +1,99 @@
+"""The panels in a cohort, and which of them are analysed together."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from cytolake.errors import counted, some
+from cytolake.formats.recording import Header
+from cytolake.prepare.channels import NO_ALIASES, default_markers, describe_channels
+from cytolake.prepare.compensation import Matrix, matrix_for
+from cytolake.prepare.spelling import marker_key, natural_order
+
+AGREEMENT = 2 / 3
+"""The share of its markers that every panel keeps in a joint analysis."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Samples that have the same markers."""
+
+    markers: tuple[str, ...]
+    samples: tuple[str, ...]
+    reason: str = ""
+    """For a planned analysis: why these samples and markers."""
+
+
+def group_panels(
+    headers: Mapping[str, Header], aliases: Mapping[str, str] = NO_ALIASES, matrix: Matrix = "file"
+) -> list[Panel]:
+    """Samples grouped by their default markers, largest group first.
+
+    A marker has one spelling throughout: the commonest.
+    """
+    groups = defaultdict(list)
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for sample, header in headers.items():
+        infos = default_markers(describe_channels(header, aliases, matrix_for(header, matrix)))
+        groups[frozenset(info.key for info in infos)].append(sample)
+        for info in infos:
+            spellings[info.key][info.label] += 1
+    labels = {key: commonest(counts) for key, counts in spellings.items()}
+    panels = [
+        Panel(tuple(sorted((labels[key] for key in keys), key=natural_order)), tuple(sorted(ids)))
+        for keys, ids in groups.items()
+    ]
+    return sorted(panels, key=_precedence)
+
+
+def commonest(counts: Counter[str]) -> str:
+    return min(counts, key=lambda label: (-counts[label], label))
+
+
+def plan_analyses(panels: Sequence[Panel]) -> list[Panel]:
+    """Analyses that hold each sample once, largest first. Samples without markers are in none.
+
+    A panel joins a larger one if all keep two thirds of their markers and the analysis does not
+    shrink, counted in samples times markers. So a rare odd file costs the others nothing.
+    """
+    waiting = sorted((panel for panel in panels if panel.markers), key=_precedence)
+    analyses = []
+    while waiting:
+        joined = [waiting.pop(0)]
+        shared = _keys(joined[0])
+        # Each newcomer changes what is shared, so those passed over are asked again.
+        while newcomer := next((p for p in waiting if _fits(p, joined, shared)), None):
+            waiting.remove(newcomer)
+            joined.append(newcomer)
+            shared &= _keys(newcomer)
+        markers = tuple(marker for marker in joined[0].markers if marker_key(marker) in shared)
+        samples = tuple(sorted(sample for panel in joined for sample in panel.samples))
+        analyses.append(Panel(markers, samples, _reason(joined, markers, len(panels))))
+    return sorted(analyses, key=_precedence)
+
+
+def _precedence(panel: Panel) -> tuple[int, int, tuple[str, ...]]:
+    return -len(panel.samples), -len(panel.markers), panel.markers
+
+
+def _keys(panel: Panel) -> set[str]:
+    return set(map(marker_key, panel.markers))
+
+
+def _fits(panel: Panel, joined: Sequence[Panel], shared: set[str]) -> bool:
+    kept, samples = len(shared & _keys(panel)), sum(len(p.samples) for p in joined)
+    agrees = all(kept >= AGREEMENT * len(p.markers) for p in (panel, *joined))
+    return agrees and kept * (samples + len(panel.samples)) >= len(shared) * samples
+
+
+def _reason(joined: Sequence[Panel], markers: Sequence[str], panels: int) -> str:
+    samples = counted(sum(len(panel.samples) for panel in joined), "sample")
+    if len(joined) > 1:
+        lost = {marker for panel in joined for marker in panel.markers} - set(markers)
+        return (
+            f"{len(joined)} panels that mostly agree, in {samples}, are joined on the markers "
+            f"they share, which leaves out {some(sorted(lost, key=natural_order), 10)}."
+        )
+    if panels == 1:
+        return f"One panel covers the {samples}."
+    return f"The panel of {samples} is analysed by itself: joining another would cost too many markers."
