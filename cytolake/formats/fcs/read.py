@@ -1,0 +1,136 @@
+"""The samples in an FCS file."""
+
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cytolake.errors import UsageError, counted, some
+from cytolake.formats.fcs.channels import read_channels
+from cytolake.formats.fcs.decode import read_delimited, read_rows
+from cytolake.formats.fcs.faults import FormatError, blamed_on, shown
+from cytolake.formats.fcs.lmd import join_parts
+from cytolake.formats.fcs.placement import Placement, place_events
+from cytolake.formats.fcs.segments import read_at, walk
+from cytolake.formats.fcs.spillover import note_applied_compensation, read_spillover
+from cytolake.formats.fcs.timing import check_time_step, time_channel
+from cytolake.formats.recording import Header
+from cytolake.formats.sources import Source
+
+_WELL_KEYWORDS = ("$WELLID", "$LOCATIONID", "WELL ID", "WELLID")
+
+
+@dataclass
+class DataSet:
+    """A `Recording` that can also read any range of its rows."""
+
+    source: Source
+    version: str
+    placement: Placement
+    header: Header
+    part: str = ""
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        """Stored values of events `start` to `stop - 1`, fetching only their bytes."""
+        if not 0 <= start <= stop <= self.placement.events:
+            raise UsageError(
+                f"{self.source.address}: rows {start:,} to {stop:,} are not among its "
+                f"{counted(self.placement.events, 'event')}. Ask for a range inside them."
+            )
+        with blamed_on(self.source.address), self.source.open() as file:
+            return next(self._read(file, [range(start, stop)]))[0]
+
+    def chunks(self, rows: int) -> Iterator[np.ndarray]:
+        if rows < 1:
+            raise UsageError(f"A chunk cannot have {rows} rows. Ask for at least 1.")
+        events = range(self.placement.events)
+        masked = np.zeros(len(self.header.channels), np.int64)
+        clock = time_channel(self.header)
+        first, last = np.inf, -np.inf
+        with blamed_on(self.source.address), self.source.open() as file:
+            for values, changed in self._read(
+                file, (events[at : at + rows] for at in events[::rows])
+            ):
+                masked += changed
+                if clock is not None:
+                    ticks = values[:, clock].copy()
+                    first = min(first, float(np.fmin.reduce(ticks)))
+                    last = max(last, float(np.fmax.reduce(ticks)))
+                yield values
+            file.seek(0, io.SEEK_END)  # an archive checks its CRC on reaching the end
+        found = [*self._note_masked(masked), *check_time_step(self.header, last - first)]
+        repairs = tuple(dict.fromkeys([*self.header.repairs, *found]))
+        self.header = replace(self.header, repairs=repairs)
+
+    def _read(
+        self, file: io.BufferedIOBase, ranges: Iterable[range]
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        at = self.placement
+        if at.layout.delimited:
+            channels = len(at.layout.columns)
+            values = read_delimited(read_at(file, at.begin, at.size), at.events, channels)
+            return ((values[r.start : r.stop], np.zeros(channels, np.int64)) for r in ranges)
+        return (read_rows(file, at.layout, at.begin, rows) for rows in ranges)
+
+    def _note_masked(self, masked: np.ndarray) -> list[str]:
+        counts = [
+            f"{masked[at]:,} in {self.header.channels[at].name}" for at in masked.nonzero()[0]
+        ]
+        if not counts:
+            return []
+        total = counted(int(masked.sum()), "value")
+        return [f"Bits above $PnR were cleared in {total}: {some(counts)}."]
+
+
+def open_fcs(source: Source) -> list[DataSet]:
+    """A file's samples: one for each data set, except that an LMD's two are one."""
+    sets = open_data_sets(source)
+    if _is_lmd(sets):
+        return [replace(sets[1], header=join_parts(sets[0].header, sets[1].header))]
+    if len(sets) == 1:
+        return sets
+    return [replace(one, part=part) for one, part in zip(sets, _parts(sets), strict=True)]
+
+
+def open_data_sets(source: Source) -> list[DataSet]:
+    """Every list-mode data set, as it is in the file. No events are read."""
+    sets, modes = [], []
+    with blamed_on(source.address), source.open() as file:
+        for segments, repairs in walk(file, source.size):
+            keywords = segments.keywords
+            if (mode := keywords.get("$MODE", "").strip().upper() or "L") != "L":
+                modes.append(mode)
+                continue
+            placement = place_events(file, segments, repairs)
+            channels = read_channels(keywords, placement.layout, repairs)
+            spillover = read_spillover(keywords, channels, repairs)
+            if spillover is None:
+                repairs.extend(note_applied_compensation(keywords))
+            header = Header(channels, placement.events, spillover, keywords, tuple(repairs))
+            sets.append(DataSet(source, segments.version, placement, header))
+        if unknown := [mode for mode in modes if mode not in ("C", "U")]:
+            raise FormatError(f"$MODE is {shown(unknown[0])}, which is not L, C or U")
+        if not sets:
+            raise FormatError(
+                f"it holds histograms ($MODE {modes[0]}), not events", "Export it in list mode."
+            )
+    if modes:
+        note = f"Histograms, which hold no events, were passed over: {counted(len(modes), 'data set')}."
+        for one in sets:
+            one.header = replace(one.header, repairs=(*one.header.repairs, note))
+    return sets
+
+
+def _is_lmd(sets: list[DataSet]) -> bool:
+    versions = [one.version[0] for one in sets]
+    return versions == ["2", "3"] and sets[0].header.events == sets[1].header.events
+
+
+def _parts(sets: list[DataSet]) -> list[str]:
+    """Wells, if they tell all the data sets apart; else numbers from 1."""
+    for name in _WELL_KEYWORDS:
+        wells = [one.header.keywords.get(name, "").strip() for one in sets]
+        if all(wells) and len(set(wells)) == len(wells):
+            return wells
+    return [str(number) for number in range(1, len(sets) + 1)]
