@@ -1,0 +1,205 @@
+"""What a study found, in sentences that claim no more than the data show."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from cytolake.errors import counted, some
+from cytolake.ordination.association import MIN_SUBJECTS
+from cytolake.ordination.explanatory import SIGNIFICANT
+from cytolake.ordination.outlying import MIN_COHORT
+from cytolake.report.study import Study
+from cytolake.report.wording import figures, listed, metric_name, percent, quantity_phrase
+
+_CLEAR_OF_NOISE = 2
+_OTHER_COLUMNS = 3
+
+
+@dataclass(frozen=True)
+class Finding:
+    headline: str
+    detail: str
+    caution: bool = False
+    tested: bool = False
+    """Whether it quotes a q-value."""
+
+
+def findings(study: Study) -> list[str]:
+    """The findings that open the report, a few plain sentences each."""
+    return [f"{found.headline} {found.detail}" for found in summarise(study)]
+
+
+def summarise(study: Study) -> list[Finding]:
+    if not study.maps:
+        return [_no_map(study), *_unconverged(study)]
+    metric = next(iter(study.maps))
+    return [
+        _noise(study.distances[metric], metric),
+        *_associations(study),
+        *_markers(study, metric),
+        *_outliers(study),
+        *_unconverged(study),
+    ]
+
+
+def subject_count(study: Study) -> int | None:
+    """How many subjects there are, if the sheet says. A sample without one counts as one."""
+    if study.design.subject is None:
+        return None
+    subjects = study.samples[study.design.subject]
+    return subjects.nunique() + int(subjects.isna().sum())
+
+
+def typical_distance(d: xr.Dataset) -> float:
+    matrix = d["distance"].values
+    return float(np.median(matrix[np.triu_indices_from(matrix, 1)])) if len(matrix) > 1 else np.nan
+
+
+def noise_floor(d: xr.Dataset) -> float:
+    floors = d["noise_floor"].dropna("sample").values if "noise_floor" in d else []
+    return float(np.median(floors)) if len(floors) else np.nan
+
+
+def unconverged_pairs(d: xr.Dataset) -> int:
+    return int(np.triu(~d["converged"].values, 1).sum()) if "converged" in d else 0
+
+
+def _no_map(study: Study) -> Finding:
+    detail = "A map needs at least two samples that differ."
+    return Finding(f"{counted(len(study.samples), 'sample')} gave no map.", detail, caution=True)
+
+
+def _noise(d: xr.Dataset, metric: str) -> Finding:
+    typical, floor = typical_distance(d), noise_floor(d)
+    detail = f"Two samples are typically {figures(typical)} apart by {metric_name(metric)}"
+    if np.isnan(floor):
+        detail += ", but they have too few events to tell how much of that is chance."
+        return Finding("Sampling noise is unknown.", detail, caution=True)
+    detail += f", and two random halves of one sample {figures(floor)}."
+    if typical < _CLEAR_OF_NOISE * floor:
+        return Finding("The samples differ little beyond sampling noise.", detail, caution=True)
+    return Finding("The samples differ well beyond sampling noise.", detail)
+
+
+def _associations(study: Study) -> Iterator[Finding]:
+    """What the sheet's columns have to do with the maps: the design's first, then the strongest."""
+    if len(study.samples.columns) == 1:
+        detail = "Give a sheet with --samples to see whether sites, groups or visits differ."
+        yield Finding("There is no sample sheet.", detail)
+        return
+    if (subject_count(study) or len(study.samples)) < MIN_SUBJECTS:
+        detail = f"That takes at least {MIN_SUBJECTS} subjects."
+        yield Finding("The sample sheet's columns were not tested.", detail)
+        return
+    if not study.components:
+        return
+    tests = pd.concat(study.components, names=["metric", "row"]).reset_index()
+    tests = tests[(tests["kind"] == "covariate") & tests["q"].notna()]
+    design = study.design
+    roles = [design.batch, design.group, design.visit]
+    linked = tests[tests["q"] <= SIGNIFICANT].sort_values("r2", ascending=False, kind="stable")
+    others = [name for name in linked["quantity"].unique() if name not in roles][:_OTHER_COLUMNS]
+    batch_differs = design.batch in set(linked["quantity"])
+    for name in dict.fromkeys([*roles, *others]):
+        if name in set(linked["quantity"]):
+            yield _association(study, tests[tests["quantity"] == name], batch_differs)
+    if unlinked := [
+        name for name in tests["quantity"].unique() if name not in set(linked["quantity"])
+    ]:
+        yield Finding(
+            f"No link was found with {some(unlinked)}.",
+            "That does not rule out a difference that is small, or confined to rare cells.",
+        )
+
+
+def _association(study: Study, tests: pd.DataFrame, batch_differs: bool) -> Finding:
+    """One column's finding. The figures are those of the first metric, whatever it shows."""
+    test = tests.iloc[0]
+    name, seen = test["quantity"], tests[tests["q"] <= SIGNIFICANT]
+    strength = (
+        f"It accounts for {percent(test['r2'])} of the spread on the leading axes of the {{}} map"
+        if pd.isna(test["LSC1"])
+        else f"The {{}} map accounts for {percent(test['r2'])} of its variation"
+    ).format(metric_name(test["metric"]))
+    detail = (
+        f"{strength} ({percent(test['r2_permuted'])} by chance; q = {figures(test['q'])}; "
+        f"{_evidence(study, test)})."
+    )
+    if len(seen) < len(tests):
+        detail += f" The link shows only with {listed([*seen['metric'].map(metric_name)])}."
+    if name == study.design.batch:
+        detail += _shared_neighbours(study, study.distances[test["metric"]], name)
+        detail += " Such differences may come from instruments or handling, not from biology."
+        return Finding(
+            f"There is a batch effect: samples differ by {name}.", detail, caution=True, tested=True
+        )
+    detail += " This is an association"
+    detail += f", not adjusted for {study.design.batch}." if batch_differs else ", not a cause."
+    verb = "differ" if seen.index[0] == test.name else "may differ"
+    return Finding(f"Samples {verb} by {name}.", detail, tested=True)
+
+
+def _evidence(study: Study, test: "pd.Series[Any]") -> str:
+    samples = counted(test["samples"], "sample")
+    if study.design.subject is None:
+        return f"{samples}, taken as independent"
+    return f"{samples} from {counted(test['subjects'], 'subject')}"
+
+
+def _shared_neighbours(study: Study, d: xr.Dataset, batch: str) -> str:
+    """How often the most similar sample of another subject is from the same batch."""
+    samples = study.samples.loc[d["sample"].values]
+    level = pd.factorize(samples[batch])[0]
+    eligible = ~np.eye(len(level), dtype=bool) & (level >= 0) & (level >= 0)[:, None]
+    if study.design.subject is not None:
+        subject = pd.factorize(samples[study.design.subject])[0]
+        eligible &= (subject != subject[:, None]) | (subject < 0)
+    rows = eligible.any(axis=1)
+    nearest = np.where(eligible, d["distance"].values, np.inf).argmin(axis=1)
+    chance = ((level == level[:, None]) & eligible)[rows].sum(axis=1) / eligible[rows].sum(axis=1)
+    return (
+        f" For {percent((level[nearest] == level)[rows].mean())} of samples, the closest match "
+        f"shares their {batch} ({percent(chance.mean())} by chance)."
+    )
+
+
+def _markers(study: Study, metric: str) -> Iterator[Finding]:
+    if metric not in study.components:
+        return
+    table = study.components[metric]
+    table = table[(table["kind"] != "covariate") & table["plotted"] & (table["q"] <= SIGNIFICANT)]
+    along = table[table["LSC1"].abs() > np.sqrt(0.5)].nlargest(3, "r2")
+    if not along.empty:
+        phrases = map(quantity_phrase, along["kind"], along["quantity"])
+        yield Finding(
+            f"The largest difference between samples follows {listed(list(phrases))}.",
+            "These are measured on the same cells as the map: they describe it and prove nothing.",
+        )
+
+
+def _outliers(study: Study) -> Iterator[Finding]:
+    worst = study.outliers.sort_values("score", ascending=False).drop_duplicates("sample")
+    if not worst.empty:
+        verb = "is" if len(worst) == 1 else "are"
+        yield Finding(
+            f"{counted(len(worst), 'sample')} {verb} unlike the rest: {some(worst['sample'])}.",
+            "The cause may be technical or biological. Nothing was removed for it.",
+            caution=True,
+        )
+    elif len(study.samples) >= MIN_COHORT:
+        yield Finding("No sample is an outlier.", "Each has others about as close as is usual.")
+
+
+def _unconverged(study: Study) -> Iterator[Finding]:
+    for metric, d in study.distances.items():
+        if count := unconverged_pairs(d):
+            yield Finding(
+                f"The {metric_name(metric)} solver did not converge for {counted(count, 'pair')}.",
+                "Those distances are approximate. They are crossed in the heat map, and the map "
+                "uses them as they are.",
+                caution=True,
+            )
