@@ -67,7 +67,7 @@ class Cytometer:
         matrix = overlap * np.where(_LASER[:, None] == _LASER[None, :], 0.45, 0.08)
         matrix = np.round(matrix * random.lognormal(0, 0.25, matrix.shape), 4)
         np.fill_diagonal(matrix, 1)
-        return cls(matrix, random.lognormal(0, 0.28, len(MARKERS)), random.lognormal(0, 0.05, 2))
+        return cls(matrix, random.lognormal(0, 0.2, len(MARKERS)), random.lognormal(0, 0.05, 2))
 
     @property
     def spillover(self) -> Spillover:
