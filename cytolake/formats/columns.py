@@ -126,7 +126,7 @@ class ColumnReader:
         spellings = defaultdict(list)
         for cell in counts:
             spellings[_level_key(cell)].append(cell)
-        levels = {}
+        levels: dict[str, str] = {}
         for alike in spellings.values():
             usual = max(alike, key=lambda cell: (counts[cell], cell.isascii(), -len(cell), cell))
             levels |= dict.fromkeys(alike, usual)

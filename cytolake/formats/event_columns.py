@@ -1,5 +1,6 @@
 """What all event tables share: columns become channels, and batches become even chunks."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ MAX_CHANNELS = 2_000
 MAX_LEVELS = 100_000
 
 _SHEET_ROWS = 100
+_UNIT = re.compile(r"(1|100)([.,]0*)?")
 
 
 class NotEventsError(InputError):
@@ -102,10 +104,13 @@ def check_is_events(
     def differs(column: str) -> bool:
         return len(set(columns[column])) > max(1, rows // 20)
 
-    if any(rows > 1 and set(columns[column]) <= set(columns) for column in texts):
+    numbers = [cells for column, cells in columns.items() if column not in texts]
+    if 1 < rows == len(numbers) and all(
+        _UNIT.fullmatch(cells[row]) for row, cells in enumerate(numbers)
+    ):
         kind = "a spillover matrix"
     elif (
-        len(columns) - len(texts) < 2
+        len(numbers) < 2
         or (short and 2 * len(texts) > len(columns))
         or any(SUFFIX.search(columns[column][0]) and differs(column) for column in texts if rows)
         or any(

@@ -121,6 +121,7 @@ def _matching(files: _FileColumn, index: FileIndex) -> Matching:
     reader = ColumnReader(lambda at: f"{table.name}, line {lines[at]}", table.separator)
     typed = reader.typed(columns)
 
+    facts: dict[str, Sequence[Value]] = {"the id": ids, **typed}
     chosen: dict[str, int] = {}
     for at, row in enumerate(kept):
         keys = files.fits[row]
@@ -132,7 +133,7 @@ def _matching(files: _FileColumn, index: FileIndex) -> Matching:
             )
         for key in keys:
             first = chosen.setdefault(key, at)
-            for name, values in [("the id", ids), *typed.items()] if first != at else ():
+            for name, values in facts.items() if first != at else ():
                 if values[first] != values[at]:
                     raise InputError(
                         f"{table.name}: lines {lines[first]} and {lines[at]} both describe "

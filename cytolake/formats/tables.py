@@ -50,7 +50,7 @@ class Table:
 
     def named_columns(self) -> dict[str, list[str]]:
         """The columns that hold anything, by distinct names, without R's or pandas' row numbers."""
-        named = {}
+        named: dict[str, list[str]] = {}
         for index, name in enumerate(distinct(self.columns)):
             cells = self.column(index)
             if self.columns[index] or (any(cells) and (named or not are_row_numbers(cells))):
@@ -210,12 +210,12 @@ def _check_size(name: str, cells: int) -> None:
 
 def _worksheets(name: str, content: bytes, headings: Collection[str]) -> Iterator[Table]:
     try:
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content), load_merged_cells=True)
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         visible = [s for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         for sheet in visible:
             title = f"{name}, worksheet {sheet.name!r}" if len(visible) > 1 else name
-            rows = _worksheet_rows(title, workbook.get_sheet_by_name(sheet.name))
-            yield _below_header(title, rows, headings, "")
+            cells = workbook.get_sheet_by_name(sheet.name, load_merged_cells=True)
+            yield _below_header(title, _worksheet_rows(title, cells), headings, "")
     except CalamineError as error:
         raise InputError(
             f"{name} cannot be read as a workbook ({error}). "

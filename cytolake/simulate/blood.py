@@ -61,6 +61,7 @@ _LEVEL = np.array([_expression(cell_type.phenotype) for cell_type in CELL_TYPES]
 _LOG_MEDIAN = np.log(_LEVEL * list(_POSITIVE.values()))
 _LOG_SPREAD = np.where(_LEVEL < 1, 0.55, 0.3).astype(np.float32)
 _SCATTER = np.array([cell_type.scatter for cell_type in CELL_TYPES], np.float32)
+_SCATTER_SPREAD = np.array([0.06, 0.17], np.float32)
 
 # Two hidden causes correlate a cell's markers: its size, and how activated it is.
 _ACTIVATION = {"CD38": 0.25, "HLA-DR": 0.25, "CCR7": -0.15, "CD45RA": -0.15, "CD3": -0.05}
@@ -111,6 +112,6 @@ class Blood:
         logs *= _LOG_SPREAD[types]
         logs += self.log_medians.astype(np.float32)[types]
         logs += hidden @ _LOADINGS
-        shape = random.standard_normal((count, 2), np.float32) * np.float32([0.06, 0.17])
+        shape = random.standard_normal((count, 2), np.float32) * _SCATTER_SPREAD
         scatter = _SCATTER[types] * np.exp(shape + 0.1 * hidden[:, :1])
         return Cells(types, scatter, np.exp(logs, out=logs))
