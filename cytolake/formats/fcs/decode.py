@@ -163,7 +163,7 @@ class _Masks:
             if (above := words > masks).any():
                 self._changed[: len(words)] += above
                 words &= masks
-        if self._widest > 53 and (words.astype(np.float64).astype(object) != words).any():
+        if self._widest > 53 and words.max() > 1 << 53:
             raise FormatError(
                 "it holds 64-bit integers too large to keep exactly",
                 "Export it with floating-point values.",

@@ -1,5 +1,6 @@
 """How one event is laid out in DATA, as the keywords describe it."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,8 +18,13 @@ class Column:
     """`I` for unsigned integers, `F` or `D` for floats, `A` for numbers written in ASCII."""
     bits: int
     """The room that a value takes; 0 for ASCII values between separators."""
-    kept: int = 0
-    """How many of an integer's low bits hold its value."""
+    range_bits: int = 0
+    """How many bits an integer's range needs."""
+
+    @property
+    def kept(self) -> int:
+        """How many of an integer's low bits hold its value."""
+        return min(self.bits, self.range_bits)
 
 
 @dataclass(frozen=True)
@@ -109,7 +115,7 @@ def _column(keywords: dict[str, str], n: int) -> Column:
         return Column(kind, bits * 8 if kind == "A" else bits)
     # A range of 0 or 1 would mask every value to zero, so it says nothing about the bits.
     span = number(keywords.get(f"$P{n}R")) or 0
-    return Column(kind, bits, min(bits, int(-(-span // 1) - 1).bit_length()) if span > 1 else bits)
+    return Column(kind, bits, (math.ceil(span) - 1).bit_length() if span > 1 else bits)
 
 
 def _is_regular(column: Column) -> bool:
@@ -121,7 +127,7 @@ def _widened(column: Column, widths: tuple[int, ...]) -> Column:
         return Column(column.kind, FLOAT_BITS[column.kind])
     if _is_regular(column):
         return column
-    return Column("I", next(bits for bits in widths if bits >= column.bits), column.kept)
+    return Column("I", next(bits for bits in widths if bits >= column.bits), column.range_bits)
 
 
 def _departure(declared: list[Column], columns: tuple[Column, ...]) -> str:

@@ -37,7 +37,7 @@ def place_events(file: io.BufferedIOBase, segments: Segments, repairs: list[str]
     total = _total(segments.keywords)
     claims = segments.data_claims
     if not total and all(claim.length < 2 for claim in claims.values()):
-        return _empty(layouts[0], segments, total)
+        return _empty(file, segments, layouts[0], total)
     if not claims:
         raise FormatError("neither HEADER nor TEXT says where DATA begins")
 
@@ -52,10 +52,8 @@ def place_events(file: io.BufferedIOBase, segments: Segments, repairs: list[str]
         raise faults[0]
     contested = len({fit.begin for fit in fits.values()}) > 1
     # A tie goes to HEADER, which comes first and has been right whenever real files disagreed.
-    origin = min(fits, key=lambda by: (contested and _oddities(file, fits[by]), fits[by].misfit))
+    origin = min(fits, key=lambda by: (contested and _out_of_step(file, fits[by]), fits[by].misfit))
     if len(set(claims.values())) > 1:
-        if contested or len(fits) < len(claims):
-            _refuse_if_cut(segments, fits[origin], claims)
         both = " and ".join(f"{by} at bytes {claim}" for by, claim in claims.items())
         repairs.append(f"DATA is placed by {both}; {origin} was followed.")
     elif origin == "HEADER" and "TEXT" not in claims and segments.version >= "3":
@@ -71,16 +69,17 @@ def _total(keywords: dict[str, str]) -> int | None:
     return whole(written)
 
 
-def _empty(layout: Layout, segments: Segments, total: int | None) -> Placement:
-    """No events, unless the file has the room of an acquisition that was never closed."""
-    begin = max((claim.begin for claim in segments.data_claims.values()), default=0)
-    begin = max(begin, segments.text.end + 1)
+def _empty(
+    file: io.BufferedIOBase, segments: Segments, layout: Layout, total: int | None
+) -> Placement:
+    """No events, unless bytes follow that an unfinished acquisition never counted."""
+    begin = segments.text.end + 1
     room = segments.room_from(begin, strict=True)
-    if total is None or room > max(_PROBE_BYTES // 16, layout.bytes_for(1)):
+    if total is None or (room > _CHECKSUM_BYTES and not _is_blank(file, begin, room)):
         raise FormatError(
-            f"neither $TOT nor the DATA offsets count any events, though {room:,} bytes follow TEXT"
+            f"neither $TOT nor the DATA offsets count any events, and {room:,} bytes follow TEXT"
         )
-    return Placement(layout, segments.text.end + 1, 0, 0)
+    return Placement(layout, begin, 0, 0)
 
 
 def _layout_for(claim: Segment, layouts: list[Layout], total: int | None) -> Layout:
@@ -118,13 +117,15 @@ def _fit(
 
     if abs(spare) == 1:
         repairs.append("DATA's end is off by one byte; its length was taken from $TOT.")
-    elif spare < 0:
-        # An end that says nothing, or a file that ends just where $TOT says, outweighs the offsets.
-        if claim.length > 1 and room - size not in (0, _CHECKSUM_BYTES):
-            raise _disagreement(claim, events, size)
+    elif spare < 0 and (claim.length < 2 or _only_total_fills(room, size, claim)):
         repairs.append(f"DATA's end comes too early; all {events:,} events of $TOT were read.")
-    elif spare > 0:
-        repairs.append(_explain_spare(file, claim, events, size, room))
+    elif spare > 0 and _is_padding(file, segments, claim, events, size):
+        repairs.append(f"DATA is declared {spare:,} bytes longer than the events that it holds.")
+    elif spare:
+        raise FormatError(
+            f"DATA is declared as {claim.length:,} bytes, but $TOT, $PAR and $PnB describe "
+            f"{counted(events, 'event')} in {size:,} bytes"
+        )
     return Placement(layout, begin, size, events, abs(spare), tuple(repairs))
 
 
@@ -141,7 +142,7 @@ def _delimited_size(claim: Segment, segments: Segments, channels: int, total: in
 
 def _count_events(claim: Segment, layout: Layout, repairs: list[str]) -> int:
     events = claim.length * 8 // layout.row_bits
-    if claim.length - layout.bytes_for(events) > 1:
+    if not events or claim.length - layout.bytes_for(events) > 1:
         raise FormatError(
             f"$TOT is missing or 0, and DATA's {claim.length:,} bytes are not whole events"
         )
@@ -149,56 +150,36 @@ def _count_events(claim: Segment, layout: Layout, repairs: list[str]) -> int:
     return events
 
 
-def _explain_spare(
-    file: io.BufferedIOBase, claim: Segment, events: int, size: int, room: int
-) -> str:
-    """A sentence on the bytes after the last event, unless they cast doubt on the layout."""
-    spare = claim.length - size
-    present = min(spare, room - size)
-    blank = not read_at(file, claim.begin + size, min(present, _PROBE_BYTES)).strip(b"0 \0")
-    if blank and (
-        present < spare or not _fits_wider_rows(claim, events) or present < size // events
-    ):
-        return f"DATA is declared {spare:,} bytes longer than its events; the rest is padding."
-    if _fits_wider_rows(claim, events):
-        raise _disagreement(claim, events, size)
-    return (
-        f"DATA is {spare:,} bytes longer than the {events:,} events of $TOT, which is room for "
-        f"{spare * events // size:,} more; those bytes were not read."
-    )
+def _only_total_fills(room: int, size: int, claim: Segment) -> bool:
+    """Whether the file ends just where `$TOT` says, and not where the offsets do."""
+    return room - size in (0, _CHECKSUM_BYTES) and room - claim.length != _CHECKSUM_BYTES
 
 
-def _fits_wider_rows(claim: Segment, events: int) -> bool:
-    return claim.length % events <= 1
+def _is_padding(
+    file: io.BufferedIOBase, segments: Segments, claim: Segment, events: int, size: int
+) -> bool:
+    """Whether the bytes after `$TOT` events cannot be more events, or the rest of wider ones."""
+    spare = min(claim.length, segments.room_from(claim.begin, strict=True)) - size
+    if spare >= 0 and _is_blank(file, claim.begin + size, spare):
+        return True
+    begins = [other.begin for other in segments.data_claims.values()]
+    begin_is_sure = begins.count(claim.begin) > 1 or claim.begin == segments.text.end + 1
+    return begin_is_sure and 0 < spare < min(events, size // events)
 
 
-def _disagreement(claim: Segment, events: int, size: int) -> FormatError:
-    return FormatError(
-        f"DATA is declared as {claim.length:,} bytes, but $TOT, $PAR and $PnB describe "
-        f"{counted(events, 'event')} in {size:,} bytes"
-    )
+def _is_blank(file: io.BufferedIOBase, begin: int, size: int) -> bool:
+    return not read_at(file, begin, min(size, _PROBE_BYTES)).strip(b"0 \0")
 
 
-def _refuse_if_cut(segments: Segments, chosen: Placement, claims: dict[str, Segment]) -> None:
-    """A cut file can leave only the wrong one of two claims inside it."""
-    for claim in claims.values():
-        end = claim.begin + chosen.size
-        if claim.length - chosen.size in (0, 1) and end > segments.file_size:
-            ending = segments.file_size - chosen.begin - chosen.size
-            if chosen.begin > segments.text.end + 1 and ending not in (0, _CHECKSUM_BYTES):
-                raise truncated("DATA", end, segments.file_size)
-
-
-def _oddities(file: io.BufferedIOBase, fit: Placement) -> int:
-    """How many of the first values no instrument writes, as happens when bytes are out of step."""
+def _out_of_step(file: io.BufferedIOBase, fit: Placement) -> bool:
+    """Whether many of the first values are ones that no instrument writes."""
     if fit.layout.delimited:
-        return 0
-    rows = range(min(fit.events, _PROBE_ROWS))
+        return False
     try:
-        values, masked = read_rows(file, fit.layout, fit.begin, rows)
+        values, masked = read_rows(file, fit.layout, fit.begin, range(min(fit.events, _PROBE_ROWS)))
     except FormatError:
-        return len(rows) * len(fit.layout.columns)
+        return True
     size = np.abs(values)
     with np.errstate(invalid="ignore"):
         ordinary = (size == 0) | ((size > 1e-12) & (size < 1e12))
-    return int(masked.sum() + np.count_nonzero(~ordinary))
+    return bool(masked.sum() + np.count_nonzero(~ordinary) > values.size / 4)

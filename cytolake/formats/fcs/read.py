@@ -59,9 +59,12 @@ class DataSet:
                     last = max(last, float(np.fmax.reduce(ticks)))
                 yield values
             file.seek(0, io.SEEK_END)  # an archive checks its CRC on reaching the end
-        found = [*self._note_masked(masked), *check_time_step(self.header, last - first)]
-        repairs = tuple(dict.fromkeys([*self.header.repairs, *found]))
-        self.header = replace(self.header, repairs=repairs)
+        self.note([*self._describe_masked(masked), *check_time_step(self.header, last - first)])
+
+    def note(self, repairs: list[str]) -> None:
+        """Add to the header's repairs, each once however often the events are read."""
+        distinct = tuple(dict.fromkeys([*self.header.repairs, *repairs]))
+        self.header = replace(self.header, repairs=distinct)
 
     def _read(
         self, file: io.BufferedIOBase, ranges: Iterable[range]
@@ -73,7 +76,7 @@ class DataSet:
             return ((values[r.start : r.stop], np.zeros(channels, np.int64)) for r in ranges)
         return (read_rows(file, at.layout, at.begin, rows) for rows in ranges)
 
-    def _note_masked(self, masked: np.ndarray) -> list[str]:
+    def _describe_masked(self, masked: np.ndarray) -> list[str]:
         counts = [
             f"{masked[at]:,} in {self.header.channels[at].name}" for at in masked.nonzero()[0]
         ]
@@ -87,7 +90,14 @@ def open_fcs(source: Source) -> list[DataSet]:
     """A file's samples: one for each data set, except that an LMD's two are one."""
     sets = open_data_sets(source)
     if _is_lmd(sets):
-        return [replace(sets[1], header=join_parts(sets[0].header, sets[1].header))]
+        coarse, raw = sets
+        header = join_parts(
+            coarse.header, raw.header, lambda n: (coarse.read(0, n), raw.read(0, n))
+        )
+        return [replace(raw, header=header)]
+    for one in sets:
+        if one.header.spillover is None:
+            one.note(note_applied_compensation(one.header.keywords))
     if len(sets) == 1:
         return sets
     return [replace(one, part=part) for one, part in zip(sets, _parts(sets), strict=True)]
@@ -105,8 +115,6 @@ def open_data_sets(source: Source) -> list[DataSet]:
             placement = place_events(file, segments, repairs)
             channels = read_channels(keywords, placement.layout, repairs)
             spillover = read_spillover(keywords, channels, repairs)
-            if spillover is None:
-                repairs.extend(note_applied_compensation(keywords))
             header = Header(channels, placement.events, spillover, keywords, tuple(repairs))
             sets.append(DataSet(source, segments.version, placement, header))
         if unknown := [mode for mode in modes if mode not in ("C", "U")]:
@@ -116,9 +124,8 @@ def open_data_sets(source: Source) -> list[DataSet]:
                 f"it holds histograms ($MODE {modes[0]}), not events", "Export it in list mode."
             )
     if modes:
-        note = f"Histograms, which hold no events, were passed over: {counted(len(modes), 'data set')}."
         for one in sets:
-            one.header = replace(one.header, repairs=(*one.header.repairs, note))
+            one.note([f"Histograms were passed over in {counted(len(modes), 'data set')}."])
     return sets
 
 

@@ -1,6 +1,7 @@
 """A file's chain of data sets, each a HEADER that points at TEXT, which points at the rest."""
 
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,6 +14,8 @@ MAX_TEXT_BYTES = 32 << 20
 MAX_DATA_SETS = 10_000
 _VERSIONS = ("2.0", "3.0", "3.1", "3.2")
 _LARGEST_IN_HEADER = 99_999_999
+_NEARBY_HEADER = re.compile(rb"FCS\d\.\d {4}[ \d]{32}")
+_NEARBY_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -138,30 +141,29 @@ def _next_data_set(
 ) -> int:
     """Where the next data set begins, which is always past this TEXT; else the file's size."""
     written = keywords.get("$NEXTDATA", "").strip()
-    pointer = whole(written)
-    if pointer == 0 or not written:
-        return file_size
+    pointer = whole(written or "0")
     if pointer is None:
         raise FormatError(f"$NEXTDATA is {shown(written)}, which is not an offset")
-    # The standard counts from this data set. Some writers count from the file, or miss by one.
-    for begin in (base + pointer, pointer, base + pointer + 1, base + pointer - 1):
-        if text.end < begin < file_size and FCS_MAGIC.match(read_at(file, begin, 6)):
-            if begin != base + pointer:
-                repairs.append(f"$NEXTDATA is {pointer:,}; the next data set is at byte {begin:,}.")
-            return begin
+    # The standard counts from this data set; some writers count from the start of the file.
+    starts = (at for at in (base + pointer, pointer) if text.end < at < file_size)
+    begin = next((at for at in starts if FCS_MAGIC.match(read_at(file, at, 6))), None)
     end = max([text.end, *(claim.end for claim in claims.values())])
-    if base + pointer == file_size or pointer <= base or base + pointer < end:
-        if file_size - end < HEADER_BYTES or not _follows(file, end):
-            repairs.append(f"$NEXTDATA is {pointer:,}, but no further data set is there.")
-            return file_size
+    is_last = file_size - end < HEADER_BYTES
+    if begin is None and not is_last:
+        found = _NEARBY_HEADER.search(read_at(file, end, _NEARBY_BYTES))
+        begin = end + found.start() if found else None
+    if begin is not None:
+        if begin != base + pointer:
+            repairs.append(f"$NEXTDATA is {pointer:,}, but a data set follows at byte {begin:,}.")
+        return begin
+    if not pointer:
+        return file_size
+    if is_last and base + pointer < end:
+        repairs.append(f"$NEXTDATA is {pointer:,}, but the file ends with this data set.")
+        return file_size
     if base + pointer + HEADER_BYTES > file_size:
-        raise truncated("its next data set", base + pointer + HEADER_BYTES, file_size)
+        raise truncated("the data set at $NEXTDATA", base + pointer + HEADER_BYTES, file_size)
     raise FormatError(f"$NEXTDATA points at byte {base + pointer:,}, where no data set begins")
-
-
-def _follows(file: io.BufferedIOBase, end: int) -> bool:
-    """Whether a data set comes soon after a byte, so that stopping there would lose it."""
-    return FCS_MAGIC.search(read_at(file, end, 1 << 16)) is not None
 
 
 def _supplement(

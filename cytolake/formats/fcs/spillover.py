@@ -12,7 +12,7 @@ from cytolake.formats.recording import Channel, Spillover
 
 SPELLINGS = ("$SPILLOVER", "SPILLOVER", "$SPILL", "SPILL")
 MAX_DETECTORS = 1_000
-DFC = re.compile(r"\$DFC(\d{1,3})TO(\d{1,3})")
+_DFC = re.compile(r"\$DFC(\d{1,3})TO(\d{1,3})")
 _MEASURE = re.compile(r"(.+)-([AHW])")
 
 
@@ -56,7 +56,7 @@ def note_applied_compensation(keywords: dict[str, str]) -> list[str]:
 
 def subtractions(keywords: dict[str, str]) -> dict[tuple[int, int], float]:
     """By `$DFCiTOj`, the fraction of fluorescence detector i's signal that appears in j."""
-    found = ((DFC.fullmatch(name), name) for name in keywords if name.startswith("$DFC"))
+    found = ((_DFC.fullmatch(name), name) for name in keywords if name.startswith("$DFC"))
     return {
         (int(pair[1]), int(pair[2])): (number(keywords[name]) or 0.0) / 100
         for pair, name in found
@@ -172,7 +172,7 @@ def _loosely(name: str) -> str:
 def _separate_measures(
     values: np.ndarray, names: list[str], origin: str, notes: list[str]
 ) -> np.ndarray:
-    """Some writers give a detector's area and height equal rows, as if each spilled into the other."""
+    """Some writers give a detector's area and height equal rows, which cannot be inverted."""
     measures = np.array([found[2] if (found := _MEASURE.fullmatch(n)) else "" for n in names])
     if len(set(measures)) == 1 or len({row.tobytes() for row in values}) == len(values):
         return values

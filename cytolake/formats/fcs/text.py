@@ -9,6 +9,8 @@ from cytolake.formats.fcs.faults import FormatError, shown
 MAX_DELIMITERS = 1_000_000
 
 _PADDING = " \t\r\n\0"
+# Byte by byte, so that one stray byte in a program's name does not garble a label in UTF-8.
+_STRAY_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
 _STANDARD = re.compile(
     r"\$(P\d+(DATATYPE|[BDEFGLNORSTV])|(BEGIN|END)(ANALYSIS|DATA|STEXT)|BYTEORD|DATATYPE|MODE"
     r"|NEXTDATA|PAR|TOT|ABRT|[BE]TIM|CELLS|COM|CYT|CYTSN|DATE|EXP|FIL|INST|LOST|OP|PROJ|SMNO"
@@ -22,7 +24,9 @@ def parse_text(raw: bytes, repairs: list[str]) -> dict[str, str]:
     """Keywords, trimmed and in upper case, with their values. The first byte is the delimiter."""
     if raw.count(raw[:1]) > MAX_DELIMITERS:
         raise FormatError(f"TEXT passes the limit of {MAX_DELIMITERS // 2:,} keywords")
-    text = _decoded(raw, repairs)
+    escaped = raw.decode("utf-8", "surrogateescape")
+    if (text := escaped.translate(_STRAY_BYTES)) != escaped:
+        repairs.append("Bytes of TEXT that are not UTF-8 were read as Latin-1.")
     delimiter, body = text[0], text[1:].rstrip(_PADDING.replace(text[0], ""))
     keywords: dict[str, str] = {}
     repeated: dict[str, bool] = {}
@@ -40,14 +44,6 @@ def parse_text(raw: bytes, repairs: list[str]) -> dict[str, str]:
     return keywords
 
 
-def _decoded(raw: bytes, repairs: list[str]) -> str:
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        repairs.append("TEXT is not UTF-8 and was read as Latin-1.")
-        return raw.decode("latin-1")
-
-
 def _pairs(body: str, delimiter: str, repairs: list[str]) -> list[tuple[str, str]]:
     """Pair keywords with values, falling back into step at each standard keyword.
 
@@ -59,6 +55,7 @@ def _pairs(body: str, delimiter: str, repairs: list[str]) -> list[tuple[str, str
     if closed:
         pieces.pop()
     pairs: list[tuple[str, str]] = []
+    seen: set[str] = set()
     unescaped, padded, at, end = [], [], 0, len(pieces)
     while at < end:
         written = pieces[at]
@@ -69,12 +66,13 @@ def _pairs(body: str, delimiter: str, repairs: list[str]) -> list[tuple[str, str
         if at == end and not closed:
             repairs.append("Stray bytes at the end of TEXT were ignored.")
             closed = True
-        elif pairs and not name.startswith("$") and _starts_pair(pieces, at):
+        elif (valueless := _starts_pair(pieces, at, seen)) and pairs and name[:1] != "$":
             unescaped.append(pairs[-1][0])
             pairs[-1] = (pairs[-1][0], pairs[-1][1] + delimiter + written)
         else:
-            value, at = ("", at) if _starts_pair(pieces, at) else _value(pieces, at, delimiter)
+            value, at = ("", at) if valueless else _value(pieces, at, delimiter)
             pairs.append((name, value))
+            seen.add(name)
             if len(written) != len(name) and name.startswith("$"):
                 padded.append(name)
     if not closed:
@@ -96,7 +94,7 @@ def _value(pieces: list[str], at: int, delimiter: str) -> tuple[str, int]:
     parts = [pieces[at]]
     at += 1
     while at < end and not pieces[at]:
-        if _starts_pair(pieces, at + 1) or at + 1 == end:
+        if at + 1 == end or _is_standard(pieces[at + 1]):
             return delimiter.join(parts), at + 1
         parts.append(pieces[at + 1])
         at += 2
@@ -107,9 +105,14 @@ def _is_standard(piece: str) -> bool:
     return "$" in piece and _STANDARD.fullmatch(piece.strip(_PADDING).upper()) is not None
 
 
-def _starts_pair(pieces: list[str], at: int) -> bool:
+def _starts_pair(pieces: list[str], at: int, seen: set[str]) -> bool:
     """Whether a piece is a standard keyword, and not merely a value that names one."""
-    return at + 1 < len(pieces) and _is_standard(pieces[at]) and not _is_standard(pieces[at + 1])
+    return (
+        at + 1 < len(pieces)
+        and _is_standard(pieces[at])
+        and not _is_standard(pieces[at + 1])
+        and pieces[at].strip(_PADDING).upper() not in seen
+    )
 
 
 def number(value: str | None) -> float | None:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from os import fspath
 
 from cytolake.errors import InputError, UsageError
-from cytolake.formats.locations import Address, is_remote
+from cytolake.formats.locations import Address
 from cytolake.formats.sources.archive import list_members
 from cytolake.formats.sources.listing import Listing, list_address, select
-from cytolake.formats.sources.source import Source
+from cytolake.formats.sources.source import Source, public_address
 from cytolake.notes import Omission
 
 FCS_SUFFIXES = (".fcs", ".lmd")
@@ -23,10 +23,13 @@ def find_sources(addresses: Iterable[Address]) -> tuple[list[Source], list[Omiss
     """
     sources: dict[str, Source] = {}
     omissions: dict[str, Omission] = {}
-    for address in map(fspath, addresses):
-        found = _Found(_list(address))
+    for address in addresses:
+        found = _Found(_list(fspath(address)))
         if not found.sources and not found.omissions:
-            raise _nothing_at(address)
+            raise UsageError(
+                f"{public_address(address)}: no files are there (lakes, studies and hidden files "
+                "are passed over). Check the address."
+            )
         for source in found.sources:
             if sources.setdefault(source.address, source).url != source.url:
                 raise UsageError(
@@ -40,6 +43,14 @@ def find_sources(addresses: Iterable[Address]) -> tuple[list[Source], list[Omiss
     )
 
 
+def source_at(address: Address) -> Source:
+    """The one file, of any kind, at a path or URL or inside a zip archive."""
+    named = _list(fspath(address)).named
+    if not named:
+        raise UsageError(f"{public_address(address)}: no such file. Check the address.")
+    return named[0]
+
+
 def _list(address: str) -> Listing:
     if not address:
         raise UsageError("An address is empty. Give a file, folder, glob or URL.")
@@ -48,17 +59,6 @@ def _list(address: str) -> Listing:
         return listing
     archives = list_address(inside[1]).named
     return select(_members(archives[0]), archives[0].address, inside[2]) if archives else listing
-
-
-def _nothing_at(address: str) -> UsageError:
-    if is_remote(address):
-        from cytolake.formats.sources.remote import public_address
-
-        address = public_address(address)
-    return UsageError(
-        f"{address}: no files are there (lakes, studies and hidden files are passed over). "
-        "Check the address."
-    )
 
 
 def _members(archive: Source) -> list[Source]:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from cytolake.errors import UsageError
 from cytolake.formats.locations import absolute, is_remote
-from cytolake.formats.sources.source import Source, unreadable
+from cytolake.formats.sources.source import Source, public_address, unreadable
 from cytolake.notes import Omission
 
 _WILDCARD = re.compile(r"[*?\[]")
@@ -36,10 +36,13 @@ class Listing:
 
 def list_address(address: str) -> Listing:
     if not is_remote(address):
-        return _list_local(address)
+        try:
+            return _list_local(address)
+        except OSError as error:
+            raise UsageError(f"{address}: {unreadable(error)}") from None
     from cytolake.formats.sources import remote
 
-    public = remote.public_address(address)
+    public = public_address(address)
     if public.startswith(("http://", "https://")):
         return Listing(named=[remote.http_source(address)])
     if not public.startswith("s3://"):
@@ -65,16 +68,14 @@ def select(sources: Iterable[Source], root: str, pattern: str) -> Listing:
     wanted = tuple(part for part in pattern.split("/") if part)
     if wanted in files:
         return Listing(named=[files[wanted]])
-    literal = any(path[: len(wanted)] == wanted for path in files)
+    if any(path[: len(wanted)] == wanted for path in files):
+        wanted = tuple(map(glob.escape, wanted))
     listing = Listing()
     for path, source in files.items():
         if any(map(_is_hidden, path)) or any(path[:at] in closed for at in range(len(path))):
             continue
-        depths = {len(wanted)} if literal else _matching_depths(path, wanted)
-        if len(path) in depths and not literal:
-            listing.matched.append(source)
-        elif path[: len(wanted)] == wanted if literal else depths:
-            listing.contained.append(source)
+        if depths := _matching_depths(path, wanted):
+            (listing.matched if len(path) in depths else listing.contained).append(source)
     return listing
 
 
@@ -83,20 +84,20 @@ def _matching_depths(path: tuple[str, ...], pattern: tuple[str, ...]) -> set[int
     depths = {0}
     for part in pattern:
         if part == "**" and depths:
-            depths = set(range(min(depths), len(path) + 1))
+            depths = set(range(min(depths), len(path)))
         else:
             depths = {at + 1 for at in depths if at < len(path) and fnmatchcase(path[at], part)}
     return depths
 
 
 def _is_hidden(name: str) -> bool:
-    return (name.startswith(".") and name != ".") or name == "__MACOSX"
+    return (name.startswith(".") and name != "..") or name == "__MACOSX"
 
 
 def _list_local(address: str) -> Listing:
     listing = Listing()
     path = Path(address).expanduser()
-    if os.path.isdir(path):
+    if path.is_dir():
         listing.contained.extend(_walk(absolute(path), listing.omissions, set(), named=True))
     elif os.path.lexists(path):
         listing.named.extend(_file(_placed(path), listing.omissions))
@@ -107,19 +108,20 @@ def _list_local(address: str) -> Listing:
 
 def _add_matches(pattern: Path, listing: Listing) -> None:
     # The real folders that a pattern starts with are taken literally, brackets and all.
-    root = next(folder for folder in pattern.parents if os.path.isdir(folder))
+    root = next(folder for folder in pattern.parents if folder.is_dir())
+    parts = [p if p == "**" else re.sub(r"\*+", "*", p) for p in pattern.relative_to(root).parts]
     is_closed = cache(lambda folder: _is_lake(folder) or _is_study(folder))
     visited: set[str] = set()
-    for match in sorted(glob.glob(str(pattern.relative_to(root)), root_dir=root, recursive=True)):
-        below = Path(match)
-        if any(map(_is_hidden, below.parts)) or any(
-            is_closed(root / f) for f in below.parents[:-1]
-        ):
+    for match in sorted(root.glob("/".join(parts))):
+        below = match.relative_to(root)
+        if any(map(_is_hidden, below.parts)):
             continue
-        if os.path.isdir(root / below):
-            listing.contained.extend(_walk(absolute(root / below), listing.omissions, visited))
+        if any(is_closed(root / folder) for folder in below.parents[:-1]):
+            continue
+        if match.is_dir():
+            listing.contained.extend(_walk(absolute(match), listing.omissions, visited))
         else:
-            listing.matched.extend(_file(_placed(root / below), listing.omissions))
+            listing.matched.extend(_file(_placed(match), listing.omissions))
 
 
 def _placed(path: Path) -> str:
@@ -128,11 +130,11 @@ def _placed(path: Path) -> str:
 
 
 def _is_lake(folder: Path) -> bool:
-    return os.path.isfile(folder / _LAKE_MARK)
+    return os.path.lexists(folder / _LAKE_MARK)
 
 
 def _is_study(folder: Path) -> bool:
-    return os.path.isfile(folder / _STUDY_MARK) and os.path.isdir(folder / "lake")
+    return os.path.lexists(folder / _STUDY_MARK) and (folder / "lake").is_dir()
 
 
 def _walk(

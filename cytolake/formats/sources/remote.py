@@ -16,7 +16,7 @@ from obstore.store import HTTPStore, S3Store
 
 from cytolake.errors import InputError, UsageError
 from cytolake.formats.sources.seekable import SeekableFile
-from cytolake.formats.sources.source import Source
+from cytolake.formats.sources.source import Source, public_address
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta
@@ -26,15 +26,6 @@ _REQUEST_BYTES = 16 << 20
 _RETRIES: "RetryConfig" = {"max_retries": 4, "retry_timeout": timedelta(seconds=60)}
 _CLIENT: "ClientConfig" = {"timeout": timedelta(minutes=10)}
 _FAILURES = (exceptions.BaseError, OSError, ValueError)
-
-
-def public_address(url: str) -> str:
-    """A URL without the credentials and query that it may hold."""
-    scheme, _, rest = url.partition("://")
-    host, slash, path = rest.partition("/")
-    if scheme.lower() != "s3":
-        host, slash, path = re.split(r"[?#]", rest)[0].partition("/")
-    return f"{scheme.lower()}://{host.rpartition('@')[2]}{slash}{unquote(path) if scheme.lower() != 's3' else path}"
 
 
 def http_source(url: str) -> Source:
@@ -67,7 +58,13 @@ def s3_objects(folder: str) -> list[Source]:
         store, prefix = _s3_store(folder)
         listed = obstore.list(store, prefix or None, chunk_size=1000).collect()
     bucket = folder.removesuffix(prefix).rstrip("/")
-    return [Source(f"{bucket}/{meta['path']}", meta["size"], _stamp(meta)) for meta in listed]
+    # A console's "new folder" is an empty object with the folder's name.
+    folders = {prefix} | {meta["path"].rpartition("/")[0] for meta in listed}
+    return [
+        Source(f"{bucket}/{meta['path']}", meta["size"], _stamp(meta))
+        for meta in listed
+        if meta["size"] or meta["path"] not in folders
+    ]
 
 
 class RemoteFile(SeekableFile):

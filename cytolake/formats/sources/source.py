@@ -3,13 +3,12 @@
 import io
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
 from cytolake.errors import InputError
-from cytolake.formats.locations import is_remote
+from cytolake.formats.locations import Address, is_remote
 from cytolake.formats.sources.archive import Member, MemberFile
 
 FCS_MAGIC = re.compile(rb"FCS\d\.\d")
@@ -43,28 +42,15 @@ class Source:
         _, dot, ending = self.name.rpartition(".")
         return dot + ending.lower() if dot else ""
 
-    @contextmanager
-    def open(self) -> Iterator[io.BufferedReader]:
+    def open(self) -> io.BufferedIOBase:
         """A seekable binary file. A failure to open or read it raises `InputError`."""
         if self.archive and self.member:
-            with (
-                self.archive.open() as outer,
-                io.BufferedReader(MemberFile(outer, self.member, self.address)) as file,
-            ):
-                yield file
-        elif is_remote(self.address):
+            return io.BufferedReader(MemberFile(self.archive.open, self.member, self.address))
+        if is_remote(self.address):
             from cytolake.formats.sources.remote import RemoteFile
 
-            with io.BufferedReader(RemoteFile(self), _BUFFER_BYTES) as file:
-                yield file
-        else:
-            try:
-                with Path(self.address).open("rb") as file:
-                    if os.fstat(file.fileno()).st_size != self.size:
-                        raise self.changed()
-                    yield file
-            except OSError as error:
-                raise InputError(f"{self.address}: {unreadable(error)}") from None
+            return io.BufferedReader(RemoteFile(self), _BUFFER_BYTES)
+        return io.BufferedReader(_LocalFile(self))
 
     def starts_as_fcs(self) -> bool:
         with self.open() as file:
@@ -75,6 +61,33 @@ class Source:
             f"{self.address}: the file changed after it was listed. "
             "Run again when nothing is writing to it."
         )
+
+
+class _LocalFile(io.FileIO):
+    def __init__(self, source: Source) -> None:
+        try:
+            super().__init__(source.address)
+        except OSError as error:
+            raise InputError(f"{source.address}: {unreadable(error)}") from None
+        if os.fstat(self.fileno()).st_size != source.size:
+            self.close()
+            raise source.changed()
+
+    def readinto(self, buffer: Any) -> int | None:
+        try:
+            return super().readinto(buffer)
+        except OSError as error:
+            raise InputError(f"{self.name}: {unreadable(error)}") from None
+
+
+def public_address(address: Address) -> str:
+    """An address as it may be shown and stored: a URL loses its credentials and query."""
+    if not is_remote(address):
+        return os.fspath(address)
+    scheme, _, rest = os.fspath(address).partition("://")
+    is_s3 = scheme.lower() == "s3"  # where ? is a wildcard, and # and % are ordinary characters
+    host, slash, path = (rest if is_s3 else re.split("[?#]", rest)[0]).partition("/")
+    return f"{scheme.lower()}://{host.rpartition('@')[2]}{slash}{path if is_s3 else unquote(path)}"
 
 
 def unreadable(error: OSError) -> str:
