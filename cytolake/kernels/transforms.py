@@ -165,7 +165,7 @@ def prepare(
 
 @kernel
 def project(events: np.ndarray, centre: np.ndarray, loadings: np.ndarray, out: np.ndarray) -> None:
-    """Fill the (n, d) `out` with (n, p) events, less their own mean and `centre`, on (d, p) axes."""
+    """Fill the (n, d) `out` with (n, p) events, less their mean and `centre`, on (d, p) axes."""
     markers = events.shape[1]
     for i in range(events.shape[0]):
         total = 0.0
@@ -180,8 +180,12 @@ def project(events: np.ndarray, centre: np.ndarray, loadings: np.ndarray, out: n
 
 
 def as_floats(values: np.ndarray) -> np.ndarray:
-    """A read-only, C-ordered float32 or float64 view, so that few signatures are compiled."""
-    dtype = np.float32 if values.dtype == np.float32 else np.float64
-    view = np.ascontiguousarray(values, dtype=dtype).view()
+    """Values of any numeric type as the kernels take them: float32 as it is, else float64."""
+    return read_only(values if values.dtype == np.float32 else np.asarray(values, np.float64))
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A C-ordered view that has one numba type, whether or not the array could be written to."""
+    view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view

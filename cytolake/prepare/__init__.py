@@ -18,6 +18,7 @@ from cytolake.prepare.transforms import (
     NoTransform,
     Transform,
 )
+from cytolake.prepare.tubes import MergedTubes, Tube, merge_tubes
 
 __all__ = [
     "Arcsinh",
@@ -26,6 +27,7 @@ __all__ = [
     "Linear",
     "Log",
     "Logicle",
+    "MergedTubes",
     "NoTransform",
     "Panel",
     "Preparation",
@@ -33,11 +35,13 @@ __all__ = [
     "Recipe",
     "SpectralMap",
     "Transform",
+    "Tube",
     "choose_markers",
     "describe_channels",
     "group_panels",
     "jitter",
     "make_recipe",
+    "merge_tubes",
     "missing_markers",
     "plan_analyses",
     "resolve",

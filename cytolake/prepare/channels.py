@@ -1,7 +1,7 @@
 """Each channel's marker and role, from a header alone."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from types import MappingProxyType
@@ -10,9 +10,11 @@ from cytolake.errors import InputError
 from cytolake.formats.recording import Header, Spillover
 from cytolake.prepare.naming import Named, Stain, bare_marker, name_stains
 from cytolake.prepare.roles import REASONS, Role, instrument_role, stain_role
-from cytolake.prepare.spelling import channel_key, marker_key, parse_channel, plain_key
+from cytolake.prepare.spelling import channel_key, marker_key, parse_channel
 
 NO_ALIASES: Mapping[str, str] = MappingProxyType({})
+ON = " on "
+"""What joins a marker to its channel, in the label of a marker that a file has twice."""
 MAX_NAME = 300
 """Characters in a channel's name or description. The longest in real files have about 50."""
 
@@ -31,13 +33,16 @@ class ChannelInfo:
     """Why it has that role, as a sentence."""
     metal: bool = False
     """Whether a mass cytometer measured it."""
+    written: str = ""
+    """The marker that the file names, if an alias gave the channel another."""
 
 
 def describe_channels(
     header: Header, aliases: Mapping[str, str] = NO_ALIASES, matrix: Spillover | None = None
 ) -> list[ChannelInfo]:
     """One entry for each channel, in order; then one for each dye that `matrix` unmixes."""
-    named = tuple((c.name, c.marker, bool(c.levels)) for c in header.channels)
+    listed = set(header.spillover.detectors if header.spillover else ())
+    named = tuple((c.name, c.marker, bool(c.levels), c.name in listed) for c in header.channels)
     spelled = tuple(aliases.items())
     if matrix is None or matrix.dyes == matrix.detectors:
         return list(_describe(named, spelled))
@@ -61,18 +66,19 @@ def find_channel(name: str, infos: Sequence[ChannelInfo]) -> int | None:
         lambda info: info.channel == name and not parse_channel(name).compensated,
         lambda info: channel_key(info.channel) == channel_key(name),
         lambda info: info.key == marker_key(name),
-        lambda info: info.role != "twin" and _stem(info.channel) == channel_key(name),
+        lambda info: info.role != "twin" and detector_of(info.channel) == channel_key(name),
     ):
         if found := [place for place, info in enumerate(infos) if matches(info)]:
             return min(found, key=lambda place: parse_channel(infos[place].channel).compensated)
     return None
 
 
-def _stem(name: str) -> str:
-    return plain_key(parse_channel(name).stem)
+def detector_of(channel: str) -> str:
+    """A key that all readings of one detector share: area and height, linear and log."""
+    return channel_key(parse_channel(channel).stem)
 
 
-Names = tuple[tuple[str, str | None, bool], ...]
+Names = tuple[tuple[str, str | None, bool, bool], ...]
 Aliases = tuple[tuple[str, str], ...]
 
 
@@ -82,78 +88,104 @@ def _describe(names: Names, aliases: Aliases) -> tuple[ChannelInfo, ...]:
     renamed = {marker_key(spelling): marker for spelling, marker in aliases}
     infos = {c.name: _instrument_channel(c, renamed.get(marker_key(c.name))) for c in channels}
     stained = [channel for channel in channels if infos[channel.name] is None]
-    stains = name_stains(stained, dict(aliases))
-    infos |= _stained_channels(dict(zip((c.name for c in stained), stains, strict=True)))
-    return _with_unique_keys([info for info in infos.values() if info])
+    infos |= {info.channel: info for info in _stained_channels(name_stains(stained, renamed))}
+    return _with_unique_keys(_prefer_compensated([info for info in infos.values() if info]))
 
 
-def _named(name: str, description: str | None, is_text: bool) -> Named:
+def _named(name: str, description: str | None, is_text: bool, in_matrix: bool) -> Named:
     if max(len(name), len(description or "")) > MAX_NAME:
         raise InputError(
             f"The channel {name[:30]!r} has a name of over {MAX_NAME} characters. Shorten it."
         )
-    # FlowJo's tables head a column `Comp-FITC-A :: CD3`.
-    return Named(name, (description or name.partition("::")[2]).strip(), is_text)
+    # FlowJo heads a column `Comp-FITC-A :: CD3`.
+    description = (description or name.partition("::")[2]).replace("::", ":").strip()
+    return Named(name, description, is_text, in_matrix)
 
 
 def _info(channel: str, label: str, role: Role, metal: bool = False) -> ChannelInfo:
     return ChannelInfo(channel, label, marker_key(label), role, REASONS[role], metal)
 
 
+def _twin(channel: str, of: str) -> ChannelInfo:
+    label = parse_channel(channel).plain
+    if channel_key(channel) == channel_key(of):
+        label = f"{label} uncompensated"
+    return ChannelInfo(channel, label, marker_key(label), "twin", REASONS["twin"].format(of))
+
+
 def _instrument_channel(channel: Named, alias: str | None) -> ChannelInfo | None:
     name = parse_channel(channel.name).plain or channel.name
     if channel.is_text:
         return _info(channel.name, name, "label")
-    for label in (alias, name, None if alias else channel.description):
+    for label in (alias, name):
         if label and (role := instrument_role(label)):
             return _info(channel.name, label, role)
+    if not alias and (role := instrument_role(channel.description)) in (
+        "scatter",
+        "time",
+        "length",
+    ):
+        return _info(channel.name, channel.description, role)
     return None
 
 
-def _stained_channels(stains: Mapping[str, Stain]) -> dict[str, ChannelInfo]:
+def _stained_channels(stains: Sequence[Stain]) -> Iterator[ChannelInfo]:
     """One reading of each detector carries its marker; the others are its twins."""
-    names = {channel: parse_channel(channel) for channel in stains}
+    names = {stain: parse_channel(stain.channel.name) for stain in stains}
     usage = Counter(pulse for _, pulse in {(n.stem, n.pulse) for n in names.values()})
 
-    def preference(channel: str) -> tuple[object, ...]:
-        name = names[channel]
+    def preference(stain: Stain) -> tuple[object, ...]:
+        name = names[stain]
         return (
             name.pulse == "width",
-            not stains[channel].aliased,
             not name.compensated,
+            not stain.singled_out,
+            not stain.channel.in_matrix,
             -usage[name.pulse],  # Height, on an instrument that mostly records height.
             name.pulse != "area",
             name.logarithmic,
-            channel,
+            stain.channel.name,
         )
 
-    readings = defaultdict(list)
-    for channel in sorted(stains, key=preference):
-        readings[_stem(channel)].append(channel)
-    infos = {}
-    for first, *others in readings.values():
-        marker = next((stains[c].marker for c in (first, *others) if stains[c].marker), "")
-        infos[first] = _stained_channel(first, stains[first]._replace(marker=marker))
-        for channel in others:
-            own = stains[channel].marker
-            if own and marker_key(own) != marker_key(marker) and names[channel].pulse != "width":
-                infos[channel] = _stained_channel(channel, stains[channel])
+    detectors = defaultdict(list)
+    for stain in sorted(stains, key=preference):
+        detectors[detector_of(stain.channel.name)].append(stain)
+    for first, *others in detectors.values():
+        named = next((stain for stain in (first, *others) if stain.marker), first)
+        yield _stained_channel(first._replace(marker=named.marker, written=named.written))
+        same = {"", marker_key(named.marker), marker_key(named.written)}
+        for stain in others:
+            if marker_key(stain.marker) in same or names[stain].pulse == "width":
+                yield _twin(stain.channel.name, of=first.channel.name)
             else:
-                twin = _info(channel, names[channel].plain, "twin")
-                infos[channel] = replace(twin, reason=twin.reason.format(first))
-    return infos
+                yield _stained_channel(stain)
 
 
-def _stained_channel(channel: str, stain: Stain) -> ChannelInfo:
-    name, metal = parse_channel(channel), stain.metal is not None
-    if name.pulse == "width" and not stain.marker:
-        return _info(channel, name.plain, "length")
+def _stained_channel(stain: Stain) -> ChannelInfo:
+    channel, metal = stain.channel.name, stain.metal is not None
+    name = parse_channel(channel)
     if stain.marker:
         role = stain_role(stain.marker)
-        return _info(channel, name.plain if role == "empty" else stain.marker, role, metal)
+        info = _info(channel, name.plain if role == "empty" else stain.marker, role, metal)
+        return (
+            info if marker_key(stain.written) == info.key else replace(info, written=stain.written)
+        )
+    if name.pulse == "width":
+        return _info(channel, name.plain, "length")
     by_element: dict[str, Role] = {"Ir": "dna", "BCKG": "empty"}
     role = by_element.get(stain.metal.element, "unnamed") if stain.metal else "unnamed"
     return _info(channel, name.plain or channel, role, metal)
+
+
+def _prefer_compensated(infos: Sequence[ChannelInfo]) -> list[ChannelInfo]:
+    """Scatter, too, may be stored both before and after compensation."""
+    copies = {i.key: i.channel for i in infos if parse_channel(i.channel).compensated}
+    return [
+        _twin(info.channel, of=copies[info.key])
+        if info.role == "scatter" and copies.get(info.key, info.channel) != info.channel
+        else info
+        for info in infos
+    ]
 
 
 def _with_unique_keys(infos: Sequence[ChannelInfo]) -> tuple[ChannelInfo, ...]:
@@ -162,7 +194,7 @@ def _with_unique_keys(infos: Sequence[ChannelInfo]) -> tuple[ChannelInfo, ...]:
     unique, taken = [], set(uses)
     for info in infos:
         if uses[info.key] > (info.role != "twin"):
-            label = f"{info.label} ({info.channel})"
+            label = f"{info.label}{ON}{parse_channel(info.channel).plain}"
             while marker_key(label) in taken:
                 label += "+"
             info = replace(info, label=label, key=marker_key(label))

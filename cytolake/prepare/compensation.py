@@ -8,7 +8,7 @@ import numpy as np
 
 from cytolake.errors import InputError, some
 from cytolake.formats.recording import Header, Spillover
-from cytolake.prepare.channels import ChannelInfo, dye_places, find_channel
+from cytolake.prepare.channels import ChannelInfo, detector_of, dye_places, find_channel
 from cytolake.prepare.spelling import parse_channel
 
 Matrix = Spillover | Literal["file", "none"]
@@ -25,18 +25,11 @@ class Mixing(NamedTuple):
     compensates: bool = False
 
 
-def matrix_for(header: Header, matrix: Matrix | str | None) -> Spillover | None:
+def matrix_for(header: Header, matrix: Spillover | str | None) -> Spillover | None:
     """The matrix that a setting selects for a sample, as far as it is at hand."""
     if isinstance(matrix, Spillover):
         return matrix
     return header.spillover if matrix in ("file", None) else None
-
-
-def unmixed(places: Sequence[int], channels: int, how: str) -> Mixing:
-    """Each marker is its channel as it stands."""
-    weights = np.zeros((len(places), channels))
-    weights[np.arange(len(places)), places] = 1.0
-    return Mixing(weights, how)
 
 
 def mixing(
@@ -44,50 +37,36 @@ def mixing(
 ) -> Mixing:
     """How to get the entries of `infos` at `places` from the sample's channels."""
     channels = len(header.channels)
-    raw = [place for place in places if not parse_channel(infos[place].channel).compensated]
+    as_stored = np.equal.outer(places, np.arange(channels)).astype(np.float64)
     exported = any(parse_channel(channel.name).compensated for channel in header.channels)
     spillover = matrix_for(header, matrix)
     if spillover is None:
         if matrix == "file" and not exported:
             raise InputError(f"It has no usable spillover matrix. {REMEDY}")
-        return unmixed(places, channels, "compensated already" if exported else "not compensated")
+        return Mixing(as_stored, "compensated already" if exported else "not compensated")
 
     targets = _targets(spillover.dyes, spillover.detectors, tuple(infos), channels)
-    if exported and not set(raw) & set(targets.dyes):
-        return unmixed(places, channels, "compensated already")
+    if exported and set(places).isdisjoint(targets.dyes):
+        return Mixing(as_stored, "compensated already")
+    only_dyes = all(place is None for place in targets.detectors) and set(places) <= {*targets.dyes}
+    if only_dyes and matrix == "file" and max(places) < channels:
+        return Mixing(as_stored, "unmixed already")
     values = _values(spillover)
     idle = _idle_detectors(spillover, values)
     if idle.all():
-        return unmixed(places, channels, f"no spillover in {spillover.origin}")
-    # Instruments list detectors that were not recorded, which is harmless where nothing spills.
-    lacking = [
-        name
-        for name, place, is_idle in zip(spillover.detectors, targets.detectors, idle, strict=True)
-        if place is None and not is_idle
-    ]
-    if lacking:
-        raise InputError(
-            f"The matrix in {spillover.origin} needs raw channels that the file lacks: "
-            f"{some(lacking, 12)}. {REMEDY}"
-        )
+        return Mixing(as_stored, f"no spillover in {spillover.origin}")
+    _check_coverage(spillover, targets, idle, infos, places)
 
     # A mass channel that only receives spill has a signal of its own, which goes nowhere else.
-    receivers = [
-        (column, place)
-        for column, place in enumerate(targets.detectors)
-        if place is not None and place not in targets.dyes and infos[place].role != "detector"
-    ]
-    own_signals = np.eye(values.shape[1])[[column for column, _ in receivers]]
-    inverse = _invert(np.vstack([values, own_signals]), spillover.origin)
-    signals = [*targets.dyes, *(place for _, place in receivers)]
-    recorded = [column for column, place in enumerate(targets.detectors) if place is not None]
-    sources = [place for place in targets.detectors if place is not None]
-    weights = np.zeros((len(places), channels))
+    recorded = {place: j for j, place in enumerate(targets.detectors) if place is not None}
+    receivers = [p for p in recorded if p not in targets.dyes and infos[p].role != "detector"]
+    own_signals = np.eye(values.shape[1])[[recorded[place] for place in receivers]]
+    inverse = _invert(np.vstack([values, own_signals]), spillover.origin)[[*recorded.values()]]
+    signals, sources, weights = [*targets.dyes, *receivers], np.array([*recorded]), as_stored
     for row, place in enumerate(places):
         if place in signals:
-            weights[row, sources] = inverse[recorded, signals.index(place)]
-        else:
-            weights[row, place] = 1.0
+            weights[row] = 0.0
+            weights[row, sources] = inverse[:, signals.index(place)]
     verb = "compensated" if len(signals) == values.shape[1] else "unmixed"
     return Mixing(weights, f"{verb} with {spillover.origin}", compensates=True)
 
@@ -119,6 +98,38 @@ def _targets(
         return None if place is None or parse_channel(infos[place].channel).compensated else place
 
     return _Targets([if_raw(place) for place in dye_at], [if_raw(place) for place in detector_at])
+
+
+def _check_coverage(
+    spillover: Spillover,
+    targets: _Targets,
+    idle: np.ndarray,
+    infos: Sequence[ChannelInfo],
+    places: Sequence[int],
+) -> None:
+    # Instruments list detectors that were not recorded, which is harmless where nothing spills.
+    active = [
+        (name, place)
+        for name, place, is_idle in zip(spillover.detectors, targets.detectors, idle, strict=True)
+        if not is_idle
+    ]
+    if lacking := [name for name, place in active if place is None]:
+        raise InputError(
+            f"The matrix in {spillover.origin} needs raw channels that the file lacks: "
+            f"{some(lacking, 12)}. {REMEDY}"
+        )
+    twins = {
+        detector_of(n): n
+        for n, place in active
+        if place is not None and infos[place].role == "twin"
+    }
+    for info in (infos[place] for place in places if place not in targets.dyes):
+        twin = twins.get(detector_of(info.channel))
+        if twin and info.role != "twin" and not parse_channel(info.channel).compensated:
+            raise InputError(
+                f"The matrix in {spillover.origin} compensates {twin}, but {info.channel} is "
+                "analysed. Give a matrix for that channel, or name the other in `markers`."
+            )
 
 
 def _values(spillover: Spillover) -> np.ndarray:

@@ -40,7 +40,7 @@ def resolve(
 
     `drop_constant` takes markers that never vary out of `markers`; it suits default markers.
     """
-    if preparation.resolved and not drop_constant:
+    if preparation.resolved and not (drop_constant and probes):
         return preparation, []
     if not probes:
         raise InputError("No sample has all of the markers. Name fewer of them in `markers`.")
@@ -51,9 +51,9 @@ def resolve(
     if preparation.compensation is None:
         _choose_compensation(draft, probes)
     pool = _pool(draft.preparation, probes)
+    pooled = {marker: pool.marker(marker) for marker in pool.values}
     if drop_constant:
-        _drop_constant(draft, pool)
-    pooled = {m: pool.marker(m) for m in draft.preparation.chosen_markers()}
+        _drop_constant(draft, pooled)
     _choose_transforms(draft, pooled)
     _choose_comparable_scales(draft, pooled)
     if preparation.sma and not preparation.sma.resolved:
@@ -85,8 +85,6 @@ class _Pool:
     values: dict[str, np.ndarray]
     tops: dict[str, list[float]]
     metals: set[str]
-    constant: list[str]
-    """Markers whose stored value never varies, whatever compensation then adds to it."""
 
     def marker(self, name: str) -> Pooled:
         values, tops = self.values[name], sorted(self.tops[name])
@@ -96,16 +94,18 @@ class _Pool:
 
 def _choose_state(draft: _Draft, probes: Sequence[Probe]) -> None:
     states: Counter[str | None] = Counter()
+    plainly = draft.preparation.needs_raw_values  # Only plain evidence overrules the user.
     for probe in probes:
         infos = describe(probe.header, draft.preparation, probe.matrix)
         places = locate(draft.preparation.chosen_markers(), infos)
-        states[state_of(probe.stored, telling_columns(probe.header, infos, places))] += 1
+        columns = telling_columns(probe.header, infos, places)
+        states[state_of(probe.stored, columns, plainly=plainly)] += 1
+    state, count, sign = "raw", len(probes) - states["transformed"], "show no sign of a transform"
     if states["transformed"] > states["raw"]:
-        state, sign = "transformed", f"99% of every marker's values are fractions within ±{LIMIT:g}"
-    else:
-        state, sign = "raw", f"the values are whole numbers or reach beyond ±{LIMIT:g}"
+        state, count = "transformed", states["transformed"]
+        sign = f"are fractions, and 99% of every marker's lie between -{LIMIT:g} and {LIMIT:g}"
     probed = counted(len(probes), "probed sample")
-    draft.choose("stored_values", state, f"In {states[state]:,} of {probed}, {sign}.")
+    draft.choose("stored_values", state, f"In {count:,} of {probed}, the values {sign}.")
 
 
 def _choose_compensation(draft: _Draft, probes: Sequence[Probe]) -> None:
@@ -115,11 +115,13 @@ def _choose_compensation(draft: _Draft, probes: Sequence[Probe]) -> None:
     headers = [probe.header for probe in probes if probe.matrix is None]
     matrices = [header.spillover for header in headers if header.spillover]
     exported = sum(any(parse_channel(c.name).compensated for c in h.channels) for h in headers)
-    spills = any(np.count_nonzero(row) > 1 for matrix in matrices for row in matrix.values)
+    spills = sum(any(np.count_nonzero(row) > 1 for row in m.values) for m in matrices)
     if not headers:
         draft.choose("compensation", "file", "The sample sheet says how to compensate each sample.")
     elif spills or exported or len(matrices) == len(headers):
         reason = f"{len(matrices):,} of {counted(len(headers), 'probed sample')} carry a matrix."
+        if spills < len(matrices):
+            reason += f" In {len(matrices) - spills:,} it has no spillover, and changes nothing."
         if exported:
             reason += f" The Comp- channels of {exported:,} are not compensated again."
         draft.choose("compensation", "file", reason)
@@ -135,7 +137,6 @@ def _pool(preparation: Preparation, probes: Sequence[Probe]) -> _Pool:
     )
     blocks, metals, failures = [], set(), []
     tops: dict[str, list[float]] = {marker: [] for marker in markers}
-    varying = set()
     for probe in probes:
         try:
             recipe = make_recipe(probe.header, untransformed, probe.matrix)
@@ -155,21 +156,24 @@ def _pool(preparation: Preparation, probes: Sequence[Probe]) -> _Pool:
     if not blocks:
         raise InputError(f"No sample can be prepared. Of the first: {failures[0]}")
     values = dict(zip(markers, np.concatenate(blocks).T, strict=True))
-    varying = {m for m, v in values.items() if len(f := v[np.isfinite(v)]) and f.min() < f.max()}
-    return _Pool(values, tops, metals, [marker for marker in markers if marker not in varying])
+    return _Pool(values, tops, metals)
 
 
 def _top(channel: Channel) -> list[float]:
     return [scale.linear(np.array([[channel.range]]), [channel]).item()] if channel.range else []
 
 
-def _drop_constant(draft: _Draft, pool: _Pool) -> None:
-    kept = tuple(marker for marker in pool.values if marker not in pool.constant)
+def _drop_constant(draft: _Draft, pooled: dict[str, Pooled]) -> None:
+    kept = tuple(m for m, marker in pooled.items() if len(marker.values) and np.ptp(marker.values))
     if not kept:
         raise InputError("No marker varies between events, so there is nothing to compare.")
-    if pool.constant:
-        reason = f"Left out for being constant or empty in every probe: {some(pool.constant, 50)}."
+    if dropped := [marker for marker in pooled if marker not in kept]:
+        reason = (
+            f"Left out for being constant or empty in every probed sample: {some(dropped, 50)}."
+        )
         draft.choose("markers", kept, reason, f"{counted(len(kept), 'marker')}: {some(kept, 50)}")
+        for marker in dropped:
+            del pooled[marker]
 
 
 def _choose_transforms(draft: _Draft, pooled: dict[str, Pooled]) -> None:
@@ -215,5 +219,6 @@ def _fit_projection(draft: _Draft, pool: _Pool, dimensions: int) -> None:
     markers = draft.preparation.chosen_markers()
     columns = [t(pool.values[m]) for m in markers if (t := draft.preparation.transform_of(m))]
     fitted, share = projection.fit(np.column_stack(columns), markers, dimensions)
-    reason = f"Fitted on {counted(len(columns[0]), 'pooled event')}; it keeps {share:.0%} of the variance."
+    events = counted(len(columns[0]), "pooled event")
+    reason = f"Fitted on {events}, of whose variance it keeps {share:.0%}."
     draft.choose("sma", fitted, reason, counted(dimensions, "dimension"))

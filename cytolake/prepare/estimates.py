@@ -80,7 +80,9 @@ def _top(markers: Sequence[Pooled]) -> tuple[float, str]:
 def _negative_reach(markers: Sequence[Pooled]) -> float | None:
     """How far below zero the typical marker reaches: its negative values' 5th percentile."""
     negatives = [(m.values[m.values < 0], len(m.values)) for m in markers]
-    reaches = [-np.quantile(v, 0.05) for v, n in negatives if len(v) > ENOUGH_NEGATIVES * n]
+    reaches = [
+        -np.quantile(v, 0.05) for v, n in negatives if len(v) >= max(1, ENOUGH_NEGATIVES * n)
+    ]
     return float(np.median(reaches)) if reaches else None
 
 

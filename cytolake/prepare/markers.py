@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from cytolake.errors import InputError, UsageError, counted, some, suggest
 from cytolake.formats.recording import Header
 from cytolake.notes import Choice, Omission
-from cytolake.prepare.channels import ChannelInfo, default_markers, describe_channels
+from cytolake.prepare.channels import ON, ChannelInfo, default_markers, describe_channels
 from cytolake.prepare.compensation import Matrix, matrix_for
 from cytolake.prepare.naming import bare_marker
 from cytolake.prepare.panels import commonest, group_panels, plan_analyses
 from cytolake.prepare.preparation import Preparation
-from cytolake.prepare.spelling import channel_key, find_metal, marker_key, natural_order
+from cytolake.prepare.spelling import channel_key, marker_key, natural_order, parse_channel
+from cytolake.prepare.tags import find_metal
 
 Described = Counter[ChannelInfo]
 """Each distinct channel of a cohort, with the number of samples that have it."""
@@ -30,9 +31,9 @@ def choose_markers(
     `matrix` is the user's, whose dyes can be markers although they are no channels.
     """
     described = _describe_all(headers, preparation, matrix)
-    choices = []
+    choices = _review_aliases(preparation.aliases, described)
     if preparation.markers is None:
-        selected = matrix or ("none" if preparation.compensation == "none" else "file")
+        selected = matrix or preparation.compensation
         analyses = plan_analyses(group_panels(headers, preparation.aliases, selected))
         if not analyses:
             raise InputError(
@@ -82,16 +83,42 @@ def unused_channels(
             reason = "It is not among the chosen markers."
             if holders[info.key] < len(headers):
                 reason = f"It is in only {holders[info.key]:,} of {len(headers):,} samples."
-        name = info.channel if info.label in info.channel else f"{info.channel} ({info.label})"
-        unused[info.label if info.channel in info.label else name, reason] += samples
+        unused[_display(info), reason] += samples
     ordered = sorted(unused, key=lambda entry: (natural_order(entry[0]), entry[1]))
     return [Omission("channel", name, reason, unused[name, reason]) for name, reason in ordered]
+
+
+def _display(info: ChannelInfo) -> str:
+    if info.role == "twin" or info.label in info.channel:
+        return info.channel
+    return info.label if ON in info.label else f"{info.label}{ON}{info.channel}"
 
 
 def _describe_all(
     headers: Mapping[str, Header], preparation: Preparation, matrix: Matrix | None
 ) -> Described:
     return Counter(i for header in headers.values() for i in describe(header, preparation, matrix))
+
+
+def _review_aliases(aliases: Mapping[str, str], described: Described) -> list[Choice]:
+    """An alias outranks the file, so say where the two differ, and where an alias found nothing."""
+    overruled = {f"{info.written} as {info.label}" for info in described if info.written}
+    reached = {marker_key(i.label.partition(ON)[0]) for i in described}
+    reached |= {marker_key(info.channel) for info in described}
+    idle = [
+        spelling
+        for spelling, marker in aliases.items()
+        if reached.isdisjoint(map(marker_key, (spelling, marker, _bare(marker))))
+    ]
+    reviews = [
+        (overruled, "Markers that files name otherwise are read as the aliases say."),
+        (idle, "These aliases match no channel or marker, and have no effect."),
+    ]
+    return [Choice("prepare.aliases", some(sorted(n), 50), reason) for n, reason in reviews if n]
+
+
+def _bare(name: str) -> str:
+    return bare_marker(name, find_metal(name)) or bare_marker(name, None) or name
 
 
 def _explain(markers: Sequence[str], reason: str, described: Described) -> Choice:
@@ -108,15 +135,18 @@ def _explain(markers: Sequence[str], reason: str, described: Described) -> Choic
     return Choice("prepare.markers", f"{value}: {some(markers, 50)}", f"{basis} {reason}")
 
 
+def _is_raw_copy(info: ChannelInfo) -> bool:
+    return info.role == "twin" and info.label != parse_channel(info.channel).plain
+
+
 def _identify(name: str, described: Described, preparation: Preparation) -> str:
     """The label that a user's name for a marker or a channel stands for."""
     usable = Counter({info: n for info, n in described.items() if info.role != "detector"})
     aliases = {marker_key(spelling): marker for spelling, marker in preparation.aliases.items()}
-    bare = bare_marker(name, find_metal(name)) or name
     for matches in (
         lambda info: info.key == marker_key(name),
-        lambda info: channel_key(info.channel) == channel_key(name),
-        lambda info: info.key == marker_key(aliases.get(marker_key(name), bare)),
+        lambda info: channel_key(info.channel) == channel_key(name) and not _is_raw_copy(info),
+        lambda info: info.key == marker_key(_bare(aliases.get(marker_key(name), name))),
     ):
         labels: Counter[str] = Counter()
         for info in filter(matches, usable):
@@ -130,7 +160,7 @@ def _identify(name: str, described: Described, preparation: Preparation) -> str:
             return name if name in labels else commonest(labels)
     known = sorted({info.label for info in usable}, key=natural_order)
     if several := [
-        label for label in known if marker_key(label.split(" (")[0]) == marker_key(name)
+        label for label in known if marker_key(label.partition(ON)[0]) == marker_key(name)
     ]:
         raise UsageError(f"Several channels hold {name!r}. Choose from: {some(several)}.")
     raise UsageError(f"No sample has a marker or channel {name!r}. {suggest(name, known)}")

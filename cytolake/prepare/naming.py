@@ -5,58 +5,60 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from cytolake.prepare.roles import is_well_known
-from cytolake.prepare.spelling import (
-    Metal,
-    channel_key,
-    find_metal,
-    is_detector,
-    marker_key,
-    parse_channel,
-    plain_key,
-    without_dye,
-    without_metal,
-)
+from cytolake.prepare.spelling import channel_key, marker_key, parse_channel
+from cytolake.prepare.tags import Metal, find_metal, is_detector, without_dye, without_metal
 
 
 class Named(NamedTuple):
     """The part of a channel that bears on its meaning, and is shared by a panel's files."""
 
     name: str
-    description: str = ""
-    """`$PnS`."""
-    is_text: bool = False
+    description: str
+    """`$PnS`, or empty."""
+    is_text: bool
+    in_matrix: bool
+    """Whether the file's own spillover matrix lists it."""
 
 
 class Stain(NamedTuple):
+    """A fluorescence or mass channel."""
+
+    channel: Named
     marker: str
     """Empty when nothing names it."""
+    written: str
+    """The marker as the file has it, before any alias."""
     metal: Metal | None
-    aliased: bool
-    """Whether the user named this very channel."""
+    singled_out: bool
+    """Whether an alias names this very channel."""
 
 
-def name_stains(channels: Sequence[Named], aliases: Mapping[str, str]) -> list[Stain]:
-    """Read a file's fluorescence or mass channels together, as its habits settle their doubts."""
+def name_stains(channels: Sequence[Named], renamed: Mapping[str, str]) -> list[Stain]:
+    """Read a file's channels together, as its habits settle what one name leaves in doubt.
+
+    `renamed` holds the aliases by their `marker_key`.
+    """
     metals = [find_metal(c.name) or find_metal(c.description) for c in channels]
     if 2 * sum(metal is not None for metal in metals) <= len(channels):
         metals = [None] * len(channels)
-    by_spelling = {marker_key(spelling): marker for spelling, marker in aliases.items()}
     stains = []
-    for channel, metal, found in zip(channels, metals, _markers(channels, metals), strict=True):
-        own = by_spelling.get(marker_key(channel.name))
-        spellings = [marker_key(text) for text in (channel.description, found) if text]
-        given = own or next((by_spelling[s] for s in spellings if s in by_spelling), "")
-        if given:
-            found = bare_marker(given, metal) or given
-            found = by_spelling.get(marker_key(found), found) if own else found
-        stains.append(Stain(found, metal, bool(own)))
+    for channel, metal, written in zip(channels, metals, _markers(channels, metals), strict=True):
+        spellings = [channel.name, channel.description, written]
+        if not written:
+            spellings.append(parse_channel(channel.name).stem)
+        aliases = (renamed.get(marker_key(spelling)) for spelling in spellings if spelling)
+        alias = next(filter(None, aliases), "")
+        marker = bare_marker(alias, metal) or alias or written
+        stains.append(Stain(channel, marker, written, metal, marker_key(channel.name) in renamed))
     return stains
 
 
 def bare_marker(text: str, metal: Metal | None) -> str:
     """A text without its tag. In mass cytometry a dye is itself an antibody's target."""
     text = " ".join(text.split())
-    return without_metal(text, metal) if metal else without_dye(text)
+    marker = without_metal(text, metal) if metal else without_dye(text)
+    # Once the tag is gone, Cd112 can only be the antigen, which is keyed apart from cadmium.
+    return re.sub(r"^Cd(?=1[01]\d$)", "CD", marker)
 
 
 def _markers(channels: Sequence[Named], metals: Sequence[Metal | None]) -> list[str]:
@@ -65,7 +67,7 @@ def _markers(channels: Sequence[Named], metals: Sequence[Metal | None]) -> list[
     echoes = [
         parse_channel(channel.description).pulse == name.pulse
         for channel, name in zip(channels, names, strict=True)
-        if name.pulse and channel.description and not _repeats_name(channel)
+        if name.pulse and _adds_to_name(channel)
     ]
     suffixed_descriptions = len(echoes) > 1 and all(echoes)
     suffixed_names = 2 * sum(name.stem != name.plain for name in names) > len(names)
@@ -75,7 +77,7 @@ def _markers(channels: Sequence[Named], metals: Sequence[Metal | None]) -> list[
         described.append(_from_description(channel, metal, suffixed_descriptions))
         own = name.stem if suffixed_names or is_detector(name.stem, numbered=True) else name.plain
         own = bare_marker(own, metal)
-        implied.append("" if is_detector(own, numbered=True) and not metal else own)
+        implied.append("" if not metal and is_detector(own, numbered=True) else own)
     # An unknown word among the names of dyes is one more dye, and among markers one more marker.
     names_are_markers = 2 * sum(map(bool, implied)) > len(channels)
     return [
@@ -84,20 +86,20 @@ def _markers(channels: Sequence[Named], metals: Sequence[Metal | None]) -> list[
     ]
 
 
-def _repeats_name(channel: Named) -> bool:
+def _adds_to_name(channel: Named) -> bool:
     name = parse_channel(channel.name)
-    return channel_key(channel.description) in (channel_key(name.plain), plain_key(name.stem))
+    repeats = (channel_key(name.plain), channel_key(name.stem), "")
+    return channel_key(channel.description) not in repeats
 
 
 def _from_description(channel: Named, metal: Metal | None, suffixed: bool) -> str:
-    if not channel.description or _repeats_name(channel):
+    if not _adds_to_name(channel):
         return ""
     name, description = parse_channel(channel.name), parse_channel(channel.description)
-    text = description.stem if suffixed else description.plain
+    marker = bare_marker(description.stem if suffixed else description.plain, metal)
     if metal:
-        return bare_marker(text, metal)
-    marker = bare_marker(text, None)
+        return marker
     if not is_well_known(name.stem):
-        own = f"{re.escape(name.plain)}|{re.escape(name.stem)}"
-        marker = re.sub(rf"\s*\((?:{own})\)$|[-_ ](?:{own})$", "", marker, flags=re.IGNORECASE)
+        own = f"(?:{re.escape(name.plain)}|{re.escape(name.stem)})"
+        marker = re.sub(rf"\s*\({own}\)$|[-_: ]+{own}$|^{own}[_: ]+", "", marker)
     return "" if is_detector(marker) else marker

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cytolake.errors import counted, some
-from cytolake.formats.recording import Header
+from cytolake.formats.recording import Header, Spillover
 from cytolake.prepare.channels import NO_ALIASES, default_markers, describe_channels
-from cytolake.prepare.compensation import Matrix, matrix_for
+from cytolake.prepare.compensation import matrix_for
 from cytolake.prepare.spelling import marker_key, natural_order
 
 AGREEMENT = 2 / 3
@@ -25,11 +25,14 @@ class Panel:
 
 
 def group_panels(
-    headers: Mapping[str, Header], aliases: Mapping[str, str] = NO_ALIASES, matrix: Matrix = "file"
+    headers: Mapping[str, Header],
+    aliases: Mapping[str, str] = NO_ALIASES,
+    matrix: Spillover | str | None = None,
 ) -> list[Panel]:
     """Samples grouped by their default markers, largest group first.
 
-    A marker has one spelling throughout: the commonest.
+    A marker has one spelling throughout: the commonest. `matrix` is the user's, or the
+    `compensation` setting; its dyes count as markers.
     """
     groups = defaultdict(list)
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
@@ -57,16 +60,24 @@ def plan_analyses(panels: Sequence[Panel]) -> list[Panel]:
     shrink, counted in samples times markers. So a rare odd file costs the others nothing.
     """
     waiting = sorted((panel for panel in panels if panel.markers), key=_precedence)
-    analyses = []
-    while waiting:
-        joined = [waiting.pop(0)]
-        shared = _keys(joined[0])
+    keys = [set(map(marker_key, panel.markers)) for panel in waiting]
+    remaining, analyses = list(zip(waiting, keys, strict=True)), []
+    while remaining:
+        seed, shared = remaining.pop(0)
+        joined, size, widest, asked = [seed], len(seed.samples), len(shared), 0
         # Each newcomer changes what is shared, so those passed over are asked again.
-        while newcomer := next((p for p in waiting if _fits(p, joined, shared)), None):
-            waiting.remove(newcomer)
-            joined.append(newcomer)
-            shared &= _keys(newcomer)
-        markers = tuple(marker for marker in joined[0].markers if marker_key(marker) in shared)
+        while asked < len(joined):
+            asked, passed_over = len(joined), []
+            for panel, own in remaining:
+                kept, grown = shared & own, size + len(panel.samples)
+                agrees = len(kept) >= AGREEMENT * max(widest, len(own))
+                if agrees and len(kept) * grown >= len(shared) * size:
+                    joined.append(panel)
+                    shared, size, widest = kept, grown, max(widest, len(own))
+                else:
+                    passed_over.append((panel, own))
+            remaining = passed_over
+        markers = tuple(marker for marker in seed.markers if marker_key(marker) in shared)
         samples = tuple(sorted(sample for panel in joined for sample in panel.samples))
         analyses.append(Panel(markers, samples, _reason(joined, markers, len(panels))))
     return sorted(analyses, key=_precedence)
@@ -74,16 +85,6 @@ def plan_analyses(panels: Sequence[Panel]) -> list[Panel]:
 
 def _precedence(panel: Panel) -> tuple[int, int, tuple[str, ...]]:
     return -len(panel.samples), -len(panel.markers), panel.markers
-
-
-def _keys(panel: Panel) -> set[str]:
-    return set(map(marker_key, panel.markers))
-
-
-def _fits(panel: Panel, joined: Sequence[Panel], shared: set[str]) -> bool:
-    kept, samples = len(shared & _keys(panel)), sum(len(p.samples) for p in joined)
-    agrees = all(kept >= AGREEMENT * len(p.markers) for p in (panel, *joined))
-    return agrees and kept * (samples + len(panel.samples)) >= len(shared) * samples
 
 
 def _reason(joined: Sequence[Panel], markers: Sequence[str], panels: int) -> str:
@@ -96,4 +97,4 @@ def _reason(joined: Sequence[Panel], markers: Sequence[str], panels: int) -> str
         )
     if panels == 1:
         return f"One panel covers the {samples}."
-    return f"The panel of {samples} is analysed by itself: joining another would cost too many markers."
+    return f"The panel of {samples} stays apart: joining another would cost too many markers."

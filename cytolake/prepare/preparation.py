@@ -46,6 +46,12 @@ class Preparation(Settings):
             and (self.sma is None or self.sma.resolved)
         )
 
+    @property
+    def needs_raw_values(self) -> bool:
+        """Whether it asks for what would distort values that are transformed already."""
+        compresses = self.transform is not None and self.transform.compresses
+        return compresses or self.compensation not in (None, "none")
+
     def override_of(self, marker: str) -> AnyTransform | None:
         key = marker_key(marker)
         return next((t for m, t in self.marker_transforms.items() if marker_key(m) == key), None)

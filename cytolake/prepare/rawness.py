@@ -14,7 +14,7 @@ State = Literal["raw", "transformed"]
 LIMIT = 20.0
 """Transformed markers have a 99th percentile of |x| below this, and some raw one exceeds it."""
 MARGIN = 2.5
-"""How far past the limit a sample must be to be plainly unlike its cohort."""
+"""How far past the limit a sample must reach to be plainly raw."""
 ROWS = 1000
 ENOUGH_EVENTS = 20
 """Fewer small values than this may be a few dim cells."""
@@ -40,11 +40,15 @@ def state_of(stored: np.ndarray, columns: Sequence[int], *, plainly: bool = Fals
     values[~finite] = 0.0
     if not values.any():
         return None
-    limit = LIMIT * MARGIN if plainly else LIMIT
-    if ((values >= limit).sum(axis=0) > 0.01 * finite.sum(axis=0)).any():
+    if _exceeds(values, finite, LIMIT * MARGIN if plainly else LIMIT):
         return "raw"
     if (values == np.rint(values)).all():
         return None if plainly else "raw"
-    if plainly and (len(values) < ENOUGH_EVENTS or values.max() >= LIMIT):
+    if plainly and (len(values) < ENOUGH_EVENTS or _exceeds(values, finite, LIMIT)):
         return None
     return "transformed"
+
+
+def _exceeds(values: np.ndarray, finite: np.ndarray, limit: float) -> bool:
+    """Whether any column's 99th percentile reaches the limit."""
+    return bool(((values >= limit).sum(axis=0) > 0.01 * finite.sum(axis=0)).any())

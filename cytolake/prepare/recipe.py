@@ -63,7 +63,7 @@ class Recipe:
 
     def apply(self, stored: np.ndarray) -> np.ndarray:
         """(n, channels) stored values as (n, columns) float64. Rows do not affect each other."""
-        from cytolake.kernels.transforms import as_floats, prepare, project
+        from cytolake.kernels.transforms import as_floats, prepare, project, read_only
 
         if stored.ndim != 2 or stored.shape[1] != self.channels:
             raise InputError(
@@ -71,11 +71,13 @@ class Recipe:
                 "Pass all of the sample's stored channels."
             )
         events, curves = np.empty((len(stored), len(self.markers))), packed(self.transforms)
-        prepare(as_floats(stored), self.sources, self.rates, self.weights, curves, events)
+        sources, rates, weights = map(read_only, (self.sources, self.rates, self.weights))
+        prepare(as_floats(stored), sources, rates, weights, curves, events)
         if self.projection is None:
             return events
         scores = np.empty((len(stored), len(self.columns)))
-        project(events, *self.projection, scores)
+        centre, loadings = map(read_only, self.projection)
+        project(events, centre, loadings, scores)
         return scores
 
     def without_projection(self) -> "Recipe":
@@ -109,7 +111,7 @@ def make_recipe(header: Header, preparation: Preparation, matrix: Matrix | None 
         channels=len(header.channels),
         sources=sources,
         rates=np.array([scale.rate(channel) for channel in channels]),
-        weights=np.ascontiguousarray(mixed.weights[:, sources] * [*map(scale.factor, channels)]),
+        weights=mixed.weights[:, sources] * [scale.factor(channel) for channel in channels],
         transforms=transforms,
         projection=preparation.sma.arrays(markers) if preparation.sma else None,
         expects=None if expects == "unchecked" else expects,
@@ -130,9 +132,7 @@ def scale_conflict(recipe: Recipe, stored_block: np.ndarray) -> str | None:
 
 def refuse_second_preparation(preparation: Preparation) -> None:
     """Transformed values are neither compensated nor transformed again."""
-    compresses = preparation.transform is not None and preparation.transform.compresses
-    again = compresses or preparation.compensation not in (None, "none")
-    if preparation.stored_values == "transformed" and again:
+    if preparation.stored_values == "transformed" and preparation.needs_raw_values:
         raise UsageError(
             "The values are transformed already, so compensating or transforming them would "
             "distort them. Set `compensation` and `transform` to `none` or, if the values are "

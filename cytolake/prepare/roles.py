@@ -48,7 +48,7 @@ _INSTRUMENT: dict[Role, str] = {
     "counter": r"(orig(inal)?)?(events?|cells?|rows?)(count(er)?|num(ber)?|no|id|index)?#?"
     r"|index|id|unnamed\d+",
     "label": r"(cell|class|true|manual|gate)?(labels?|class|type)(id)?|pop(ulation)?s?(id)?"
-    r"|(flowsom|phenograph|leiden|louvain)?(meta)?(cluster(s|ing)?)?(id)?\d*(?<=[a-z]{4})"
+    r"|(flowsom|phenograph|leiden|louvain|(meta)?cluster(s|ing)?)+(id)?\d*"
     r"|(sample|file|patient|donor|subject|batch|group|condition|gate)(id|name|num(ber)?|no)?"
     r"|(umap|tsne|optsne|visne|bhsne|pca)[xy]?[\d.]*",
     "length": r"(cell|event)length|(trigger)?(pulse)?width",
@@ -63,7 +63,7 @@ _SCATTER = re.compile(
 # These are searched for as words, so that `Live/Dead NIR` counts and `Livin` does not.
 _STAINS: dict[Role, str] = {
     "viability": r"live|dead|livedead\w*|viab\w*|zombie\w*|ghost|vivid|cisplatin|cispt|fv[sd]"
-    r"|^l\W?d$|^l/d|^ld(?= )|7\W?aad|^pi$|propidium|sytox|draq7|^aqua|efluor\W?506\W?via",
+    r"|^l\W?d$|^l/d|^ld(?= )|7\W?aad|^pi$|propidium|sytox|draq7|^aqua",
     "dna": r"^dna\W?\d?$|^dna(?=\W(?!pk))|intercalator|iridium|hoe[cs]+h\w*|dapi|draq5|dyecycle",
     "barcode": r"^bc\W?\d+|barcod\w*|^mcb",
     "bead": r"beads?|^eq\d?$",
