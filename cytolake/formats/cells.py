@@ -69,6 +69,8 @@ _DATE = re.compile(
     r"(?:[ T](?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<seconds>\d\d))? ?(?P<half>[ap]m)?)?",
     re.IGNORECASE,
 )
+# Other forms with a short year are likelier to be codes: `01-02-03`, `1.2.10`, `Set 1 12`.
+_SHORT_YEAR = re.compile(r"(\d\d?(/\d\d?/|\W*[^\W\d]+\W*)|\d\d\.\d\d\.)\d\d(?!\d)")
 
 
 def date_readings(cell: str) -> dict[str, str]:
@@ -79,7 +81,7 @@ def date_readings(cell: str) -> dict[str, str]:
     first, second, third = found.group("first", "second", "third")
     if first.isdigit() and len(first) == 4:
         day_first = month_first = (first, second, third)
-    elif len(third) not in (2, 4):
+    elif len(third) != 4 and not _SHORT_YEAR.match(cell):
         return {}
     elif first.isalpha():
         day_first = month_first = (third, first, second)

@@ -87,7 +87,8 @@ def _last_part(path: str) -> str:
 
 
 def _stem(name: str) -> str:
-    return SUFFIX.sub("", _folded(name)).strip()
+    """Without its suffix, and with the well `#A01` as `#a1`."""
+    return re.sub(r"(#[a-z])0(?=\d$)", r"\1", SUFFIX.sub("", _folded(name)).strip())
 
 
 def _unpadded(stem: str) -> str:

@@ -25,17 +25,20 @@ def read_spillover(address: Address) -> Spillover:
     _check_names(table, detectors, dyes)
 
     values = _numbers(table, columns)
-    if sorted(dyes) == sorted(detectors):
-        values, dyes = values[[dyes.index(name) for name in detectors]], detectors
     if np.median(values.max(axis=1)) > 10:
         # Rounding undoes the division's last-bit error: 18.09% is exactly what 0.1809 is.
         values = np.array([[float(f"{x / 100:.15g}") for x in row] for row in values])
-    if not dyes:
+    if len(values) == len(detectors):
+        values, dyes = _by_own_detector(table, values, detectors, dyes), detectors
+    elif not dyes:
         peaks = [detectors[peak] for peak in values.argmax(axis=1)]
         numbered = [f"dye {number}" for number in range(1, len(values) + 1)]
-        square = len(values) == len(detectors)
-        dyes = detectors if square else peaks if len(set(peaks)) == len(peaks) else numbered
-    _check_values(table, values, dyes, detectors)
+        dyes = peaks if len(set(peaks)) == len(peaks) else numbered
+    if np.linalg.matrix_rank(values) < len(values):
+        raise InputError(
+            f"{table.name}: some rows are empty or repeat others, so the dyes cannot be told "
+            "apart. Export the matrix again."
+        )
     return Spillover(tuple(dyes), tuple(detectors), tuple(map(tuple, values.tolist())), table.name)
 
 
@@ -90,16 +93,20 @@ def _check_names(table: Table, detectors: list[str], dyes: list[str]) -> None:
             raise InputError(f"{table.name} lists {repeated[0]!r} twice. Keep one of them.")
 
 
-def _check_values(table: Table, values: np.ndarray, dyes: list[str], detectors: list[str]) -> None:
-    for dye, row in zip(dyes, values, strict=True):
-        if dyes == detectors and abs((own := row[detectors.index(dye)]) - 1) > 1e-3:
+def _by_own_detector(
+    table: Table, values: np.ndarray, detectors: list[str], dyes: list[str]
+) -> np.ndarray:
+    """A square matrix with its rows in the order of the detectors, and so a unit diagonal."""
+    is_unit = np.abs(values - 1) < 1e-3
+    if sorted(dyes) == sorted(detectors):
+        values = values[[dyes.index(name) for name in detectors]]
+    elif (is_unit.sum(axis=0) == 1).all() and (is_unit.sum(axis=1) == 1).all():
+        values = values[is_unit.argmax(axis=0)]
+    for detector, own in zip(detectors, values.diagonal(), strict=True):
+        if abs(own - 1) >= 1e-3:
             raise InputError(
-                f"{table.name}: {dye!r} gives {own:g} in its own detector, where a spillover "
-                "matrix has 1 (or 100%). If this is the inverted, compensation matrix, export "
-                "the spillover matrix instead."
+                f"{table.name}: the dye of {detector!r} gives {own:g} in its own detector, where "
+                "a spillover matrix has 1 (or 100%). If this is the inverted, compensation "
+                "matrix, export the spillover matrix instead."
             )
-    if np.linalg.matrix_rank(values) < len(values):
-        raise InputError(
-            f"{table.name}: some rows are empty or repeat others, so the dyes cannot be told "
-            "apart. Export the matrix again."
-        )
+    return values

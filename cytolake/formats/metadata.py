@@ -148,8 +148,10 @@ def _when(value: object, dashed: bool) -> tuple[float, ...]:
     for index, token in enumerate(tokens):
         if token.isalpha():
             continue
-        before, after = tokens[max(index - 1, 0)], tokens[min(index + 1, len(tokens) - 1)]
-        near = (before, after) if unit_first else (after, before)
+        before, after = tokens[index - 1 : index], tokens[index + 1 : index + 2]
+        # In `C2D1` the D belongs to the 1.
+        taken = unit_first and "".join(tokens[index + 2 : index + 3]).isdecimal()
+        near = before if taken else before + after if unit_first else after + before
         unit = next((d for word in near for u, d in _DAYS.items() if re.fullmatch(u, word)), None)
         amount = float(token.replace(",", ".")) * (unit or 1)
         if unit and timed:

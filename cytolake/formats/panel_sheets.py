@@ -68,7 +68,8 @@ def read_panel_sheet(address: Address) -> PanelSheet:
 
 
 def _channel_and_marker(table: Table) -> tuple[str, str] | None:
-    columns = list(table.named_columns())
+    flags = headings.MARKER_CLASS + headings.USE + headings.EXCLUDE
+    columns = [name for name in table.named_columns() if headings.plain(name) not in flags]
     channels = headings.headed(columns, headings.CHANNEL)
     markers = headings.headed(columns, headings.MARKER)
     if len(columns) == 2 and (channels or markers):

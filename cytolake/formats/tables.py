@@ -8,13 +8,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import chain
+from statistics import median_high
 from typing import NamedTuple
 
 import charset_normalizer
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from cytolake.errors import InputError, UsageError, some
-from cytolake.formats.cells import iso, tidy
+from cytolake.formats.cells import iso, number_readings, tidy
+from cytolake.formats.file_names import SUFFIX
 from cytolake.formats.headings import plain
 from cytolake.formats.locations import Address
 from cytolake.formats.sources import find_sources
@@ -23,7 +25,8 @@ MAX_SHEET_BYTES = 64 * 2**20
 MAX_SHEET_CELLS = 10_000_000
 
 # Left to choose among all code pages, the detector reads a short sheet with `Köln` as Chinese.
-_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be"]
+_ENCODINGS = ["utf_8", "cp1252", "utf_16"]
+_PREAMBLE_ROWS = 30
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -166,28 +169,43 @@ def _below_header(name: str, rows: list[Row], headings: Collection[str], separat
 
 def _header_index(rows: list[Row], headings: Collection[str]) -> int:
     """Titles, export details and group names fill fewer cells than the rows of the table."""
-    filled = [sum(map(bool, row.cells)) for row in rows]
-    wide = [count for count in filled if count > 1]
+    wide = [row for row in rows if _filled(row) > 1]
     if not wide:
         return 0
-    body = sorted(wide[len(wide) // 2 :][-50:])
-    usual = body[len(body) // 2]
-    # The corner above row names may be empty or absent.
-    near = [index for index, count in enumerate(filled) if count >= max(2, usual - 1)]
-    for index in near[:20]:
-        if any(plain(cell) in headings for cell in rows[index].cells) and (
-            filled[index] >= usual or _heads_row_names(rows, index)
+    body = wide[len(wide) // 2 :][-50:]
+    usual, width = median_high(map(_filled, body)), median_high(map(_extent, body))
+    known = [
+        index
+        for index, row in enumerate(rows[:_PREAMBLE_ROWS])
+        if 2 * _filled(row) > usual
+        and any(plain(cell) in headings for cell in row.cells)
+        and not any(SUFFIX.search(cell) or number_readings(cell) for cell in row.cells)
+    ]
+    if known:
+        return max(known, key=lambda index: _filled(rows[index]))
+    for index, row in enumerate(rows):
+        if (_filled(row) >= usual and _extent(row) >= width) or (
+            _filled(row) >= max(usual - 1, 2)
+            and _heads_row_names(row, rows[index + 1 : index + 50])
         ):
             return index
-    return next(index for index in near if filled[index] >= usual or _heads_row_names(rows, index))
+    return 0
 
 
-def _heads_row_names(rows: list[Row], index: int) -> bool:
-    header, below = rows[index].cells, rows[index + 1 : index + 50]
-    if not below:
-        return False
-    corner = next(column for column, cell in enumerate(below[0].cells) if cell)
-    return not any(header[: corner + 1]) or _omits_corner(header, below)
+def _filled(row: Row) -> int:
+    return len(row.cells) - row.cells.count("")
+
+
+def _extent(row: Row) -> int:
+    return max(column for column, cell in enumerate(row.cells, 1) if cell)
+
+
+def _heads_row_names(header: Row, below: list[Row]) -> bool:
+    """Whether a row lacks only the corner above a column of row names."""
+    if not below or _extent(below[0]) > len(header.cells):
+        return _omits_corner(header.cells, below)
+    above = [title for title, cell in zip(header.cells, below[0].cells, strict=False) if cell]
+    return above.count("") == 1 and "" in (above[0], above[-1])
 
 
 def _omits_corner(header: list[str], body: list[Row]) -> bool:
@@ -195,9 +213,8 @@ def _omits_corner(header: list[str], body: list[Row]) -> bool:
     if not body or any(len(row.cells) != len(header) + 1 for row in body):
         return False
     names = [row.cells[0] for row in body]
-    return any(row.cells[-1] for row in body) and (
-        are_row_numbers(names) or set(names) <= set(header)
-    )
+    counts_up = are_row_numbers(names) and names == sorted(names, key=float)
+    return any(row.cells[-1] for row in body) and (counts_up or set(names) <= set(header))
 
 
 def _check_size(name: str, cells: int) -> None:
