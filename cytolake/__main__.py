@@ -1,0 +1,3 @@
+from cytolake.cli import main
+
+main()

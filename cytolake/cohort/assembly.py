@@ -1,0 +1,182 @@
+"""From a selection to a cohort: the markers, the fitted defaults, and each sample's recipe."""
+
+from collections.abc import Collection
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+
+from cytolake.cohort.cohort import Cohort
+from cytolake.cohort.events import Sample
+from cytolake.cohort.pooled import POOLED_SAMPLES, fit_to_stored
+from cytolake.cohort.selection import Request, Selection
+from cytolake.errors import InputError, UsageError, counted, some, suggest
+from cytolake.formats.matrices import read_spillover
+from cytolake.formats.metadata import guess_design
+from cytolake.formats.panel_sheets import PanelSheet, read_panel_sheet
+from cytolake.formats.recording import Header
+from cytolake.notes import Choice, Omission
+from cytolake.prepare import (
+    Preparation,
+    Probe,
+    Recipe,
+    choose_markers,
+    describe_channels,
+    make_recipe,
+    missing_markers,
+    resolve,
+    unused_channels,
+)
+from cytolake.prepare.channels import find_channel
+from cytolake.prepare.compensation import Matrix
+from cytolake.prepare.spelling import marker_key
+from cytolake.settings import Design
+from cytolake.store.catalogue import Snapshot
+from cytolake.store.entries import OWN_COLUMNS
+from cytolake.store.pins import Fitted, Pins
+
+
+def make_cohort(snapshot: Snapshot, request: Request, pins: Pins) -> Cohort:
+    selection = Selection(snapshot, request)
+    assembly = _Assembly(selection, pins)
+    candidates = set(selection.names)
+    selection.names = selection.keep(selection.names, assembly.check_panel)
+    other_panels = frozenset(candidates.difference(selection.names))
+    if not assembly.preparation.resolved:
+        assembly.fit_defaults()
+    selection.names = selection.keep(selection.names, assembly.add_member)
+
+    samples = snapshot.samples.loc[selection.names]
+    design, guessed = _design(samples, request.design)
+    unused = unused_channels(selection.headers, assembly.preparation, assembly.shared_matrix)
+    recipe = assembly.recipes[selection.names[0]]
+    return Cohort(
+        samples=samples,
+        members={name: assembly.sample(name) for name in selection.names},
+        markers=recipe.markers,
+        columns=recipe.columns,
+        pins=pins,
+        preparation=assembly.preparation,
+        design=design,
+        where=request.where,
+        seed=request.seed,
+        version=snapshot.version,
+        choices=(*assembly.choices, *guessed),
+        omissions=(*selection.omissions, *unused),
+        other_panels=other_panels,
+    )
+
+
+class _Assembly:
+    def __init__(self, selection: Selection, pins: Pins) -> None:
+        self.selection, self.request, self.pins = selection, selection.request, pins
+        self.recipes: dict[str, Recipe] = {}
+        self._sheet_matrices = selection.sheet_column("compensation")
+        self._read_matrix = cache(read_spillover)
+
+        panel = read_panel_sheet(self.request.panel) if self.request.panel else PanelSheet({})
+        asked = self.request.preparation
+        self.preparation = asked.model_copy(update={"aliases": panel.aliases | asked.aliases})
+        matrices = (self._matrix(name) for name in selection.names)
+        self.shared_matrix = next((m for m in matrices if not isinstance(m, str | None)), None)
+        """A user's matrix, whose dyes may be markers that no channel is named after."""
+        self.preparation, self.choices = choose_markers(
+            selection.headers, self.preparation, self.shared_matrix
+        )
+        if panel.unused and asked.markers is None:
+            self._leave_out(panel.unused)
+
+    def check_panel(self, name: str) -> Omission | None:
+        if missing := missing_markers(self._header(name), self.preparation, self._matrix(name)):
+            return Omission("sample", name, f"Its panel lacks {some(missing)}.")
+        return None
+
+    def fit_defaults(self) -> None:
+        """Fitted on every sample of the panel, so that all cohorts of a lake share one scale."""
+        by_default = self.request.preparation.markers is None
+
+        def fit() -> Fitted:
+            by_content = {
+                self.selection.entries[name].measurements: name
+                for name in self.selection.fit_for_analysis
+                if not self.check_panel(name)
+            }
+            names = [by_content[key] for key in sorted(by_content)[:POOLED_SAMPLES]]
+            known = [(self._header(name), self._matrix(name)) for name in names]
+            samples = [self.sample(name) for name in names]
+            return fit_to_stored(samples, partial(_resolve, self.preparation, known, by_default))
+
+        asked = self.preparation.model_dump(mode="json")
+        resolved, choices = self.pins.get(["prepare", asked, by_default, self.request.seed], fit)
+        self.preparation = Preparation.model_validate(resolved)
+        self.choices += choices
+
+    def add_member(self, name: str) -> Omission | None:
+        matrix = self._matrix(name)
+        try:
+            self.recipes[name] = make_recipe(self._header(name), self.preparation, matrix)
+        except InputError as error:
+            return Omission("sample", name, str(error), problem=True)
+        return None
+
+    def sample(self, name: str) -> Sample:
+        stored = self.selection.entries[name].stored_in(self.pins.bucket)
+        return Sample(stored, self.recipes.get(name), self.request.seed)
+
+    def _leave_out(self, channels: Collection[str]) -> None:
+        """Drop from the default markers those that the panel sheet marks as unused."""
+        unused = set()
+        for header in {h.channels: h for h in self.selection.headers.values()}.values():
+            infos = describe_channels(header, self.preparation.aliases)
+            places = (find_channel(channel, infos) for channel in channels)
+            unused |= {infos[place].key for place in places if place is not None}
+        markers = self.preparation.chosen_markers()
+        kept = tuple(marker for marker in markers if marker_key(marker) not in unused)
+        if not kept:
+            raise InputError(
+                f"{self.request.panel} marks every marker as unused. Mark some for use."
+            )
+        if kept != markers:
+            self.preparation = self.preparation.model_copy(update={"markers": kept})
+            dropped = some((marker for marker in markers if marker not in kept), 50)
+            value = f"{counted(len(kept), 'marker')}: {some(kept, 50)}"
+            reason = f"The panel sheet marks {dropped} as unused."
+            self.choices.append(Choice("prepare.markers", value, reason))
+
+    def _header(self, name: str) -> Header:
+        return self.selection.entries[name].header
+
+    def _matrix(self, name: str) -> Matrix | None:
+        """The sample's row of the sheet wins over the setting for the whole cohort."""
+        own = self._sheet_matrices.get(name)
+        match own and own.casefold():
+            case "file":
+                return "file"
+            case "none":
+                return "none"
+        address = own or self.preparation.compensation
+        return None if address in (None, "file", "none") else self._read_matrix(address)
+
+
+def _resolve(
+    preparation: Preparation,
+    known: list[tuple[Header, Matrix | None]],
+    drop_constant: bool,
+    draws: list[np.ndarray],
+) -> Fitted:
+    probes = [Probe(h, draw, matrix) for (h, matrix), draw in zip(known, draws, strict=True)]
+    resolved, choices = resolve(preparation, probes, drop_constant=drop_constant)
+    return resolved.model_dump(mode="json"), choices
+
+
+def _design(samples: pd.DataFrame, given: Design | None) -> tuple[Design, list[Choice]]:
+    sheet = samples.drop(columns=list(OWN_COLUMNS))
+    if given is None:
+        return guess_design(sheet)
+    for role, column in given:
+        if column is not None and column not in sheet:
+            raise UsageError(
+                f"`design.{role}` is {column!r}, which is not a column of the sample sheet. "
+                + suggest(column, sheet.columns)
+            )
+    return given, []

@@ -1,0 +1,163 @@
+"""The lake as users hold it."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from os import PathLike, fspath
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from cytolake.cohort import Cohort
+from cytolake.cohort.assembly import make_cohort
+from cytolake.cohort.selection import Request
+from cytolake.errors import CytolakeWarning, InputError, UsageError, counted, some, suggest
+from cytolake.formats.locations import Address, absolute
+from cytolake.formats.recording import Header
+from cytolake.lake.ingest import Ingested, ingest
+from cytolake.lake.options import IngestOptions
+from cytolake.prepare import Preparation
+from cytolake.settings import Design, from_arguments
+from cytolake.store.bucket import Bucket
+from cytolake.store.catalogue import Catalogue, Snapshot
+from cytolake.store.entries import Entry
+from cytolake.store.pins import Pins
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class Lake:
+    """A folder or `s3://` prefix of samples. The first ingest creates it.
+
+    Args:
+        address: Where the lake is. S3 settings come from the `AWS_*` environment variables.
+        version: Read the lake as it was after that commit. By default, as it is now.
+
+    Example::
+
+        lake = cl.Lake("trial.lake")
+        lake.ingest("fcs/", samples="visits.csv")
+        cohort = lake.cohort(where="arm == 'treated'")
+    """
+
+    def __init__(self, address: Address, version: int | None = None) -> None:
+        self.address = absolute(address)
+        self._catalogue = Catalogue(Bucket(self.address))
+        self._fixed = None if version is None else self._catalogue.read(version)
+
+    def __repr__(self) -> str:
+        return f"Lake({self.address!r}{f', version={self.version}' if self._fixed else ''})"
+
+    @property
+    def version(self) -> int:
+        """Each commit raises it by one."""
+        return self.snapshot().version
+
+    @property
+    def samples(self) -> pd.DataFrame:
+        """By id: `events`, the metadata, `source`, `content`, `duplicate_of` and `repairs`."""
+        return self.snapshot().samples.copy()
+
+    def snapshot(self) -> Snapshot:
+        return self._fixed or self._catalogue.read()
+
+    def ingest(
+        self,
+        sources: Address | Iterable[Address] = (),
+        *,
+        samples: Address | None = None,
+        pattern: str | None = None,
+        keywords: Mapping[str, str] | None = None,
+        populations: str | None = None,
+        replace: bool = False,
+    ) -> Ingested:
+        """Add files, and return what was added, skipped and refused. One bad file stops no other.
+
+        Args:
+            sources: Files, folders, globs, zip archives, `s3://` prefixes or URLs. With none,
+                only the metadata of the lake's samples are corrected, and no event is read.
+            samples: The sample sheet: CSV, TSV or XLSX, with one row for each file.
+            pattern: Metadata to take from file names, such as `"{subject}_day{visit}"`.
+            keywords: Metadata to take from FCS keywords, such as `{"date": "$DATE"}`.
+            populations: Joins files of one population each into labelled samples, by a pattern
+                such as `"{sample}_{population}"`.
+            replace: Let a changed file take the place of the sample that has its id.
+        """
+        if self._fixed:
+            raise UsageError("An old version cannot change. Open the lake without `version`.")
+        given = {
+            "samples": samples and absolute(samples),
+            "pattern": pattern,
+            "keywords": keywords or {},
+            "populations": populations,
+        }
+        addresses = [sources] if isinstance(sources, str | PathLike) else list(sources)
+        options = from_arguments(IngestOptions, given)
+        return ingest(self._catalogue, addresses, options, replace=replace)
+
+    def header(self, sample: str) -> Header:
+        """A sample's channels, FCS keywords, spillover matrix and repairs."""
+        return self._entry(sample).header
+
+    def read(self, sample: str) -> "xr.DataArray":
+        """A sample's events as a lazy (event, channel) array: linear scale, uncompensated."""
+        from cytolake.lake.linear import linear_events  # xarray is slow to import
+
+        return linear_events(self._entry(sample), self._catalogue.bucket)
+
+    def cohort(
+        self,
+        where: str | None = None,
+        *,
+        exclude: Iterable[str] = (),
+        panel: Address | None = None,
+        design: Design | Mapping[str, str | None] | None = None,
+        seed: int = 0,
+        refit: bool = False,
+        **preparation: Any,
+    ) -> Cohort:
+        """A lazy selection of prepared samples. `cohort.choices` explains its defaults.
+
+        Defaults are fitted once and kept in the lake, so new samples move no earlier result.
+
+        Args:
+            where: A filter on `lake.samples`, such as `"arm == 'treated' and age > 40"`.
+            exclude: Ids to leave out.
+            panel: A sheet that names each channel's marker.
+            design: The `subject`, `visit`, `group` and `batch` columns; by default, guessed.
+            seed: Seeds every draw, together with each sample's content.
+            refit: Fit the defaults again, to the samples that the lake has now.
+            **preparation: `markers`, `compensation`, `transform` and the other fields of
+                `cytolake.prepare.Preparation`.
+        """
+        if isinstance(preparation.get("compensation"), PathLike):
+            preparation["compensation"] = fspath(preparation["compensation"])
+        request = Request(
+            from_arguments(Preparation, preparation),
+            panel=panel,
+            where=where,
+            exclude=[exclude] if isinstance(exclude, str) else list(exclude),
+            design=from_arguments(Design, design) if isinstance(design, Mapping) else design,
+            seed=seed,
+        )
+        cohort = self.select(request, refit=refit)
+        problems = [omission for omission in cohort.omissions if omission.problem]
+        if problems and request.preparation.compensation is not None:
+            raise InputError(f"{some(o.name for o in problems)}: {problems[0].reason}")
+        if surprises := problems or [o for o in cohort.omissions if o.name in cohort.other_panels]:
+            message = (
+                f"{counted(len(surprises), 'sample')} left out "
+                f"({some(o.name for o in surprises)}). {surprises[0].reason}"
+            )
+            warnings.warn(message, CytolakeWarning, stacklevel=2)
+        return cohort
+
+    def select(self, request: Request, *, refit: bool = False) -> Cohort:
+        """`cohort`, for callers that report `cohort.omissions` themselves."""
+        return make_cohort(self.snapshot(), request, Pins(self._catalogue.bucket, refit))
+
+    def _entry(self, sample: str) -> Entry:
+        entries = self.snapshot().entries
+        if sample not in entries:
+            raise UsageError(f"The lake has no sample {sample!r}. {suggest(str(sample), entries)}")
+        return entries[sample]

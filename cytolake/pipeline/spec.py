@@ -1,0 +1,126 @@
+"""Everything that `pipeline.yaml` may say. Docstrings become its comments and its schema."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
+
+from cytolake.formats.locations import absolute
+from cytolake.lake.options import IngestOptions
+from cytolake.metrics.densitymorph import DensityMorph
+from cytolake.metrics.emd import EMD
+from cytolake.metrics.metric import Metric
+from cytolake.metrics.transport import Sinkhorn, Wasserstein
+from cytolake.prepare import Preparation
+from cytolake.settings import Design, Settings
+
+
+def _as_list(given: object) -> object:
+    return [] if given is None else [given] if isinstance(given, str | int) else given
+
+
+def _as_mapping(given: object) -> object:
+    """A list of names, or a name with nothing after it, asks for the defaults."""
+    names = _as_list(given)
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        return {name: {} for name in names}
+    if isinstance(given, dict):
+        return {name: {} if settings is None else settings for name, settings in given.items()}
+    return given
+
+
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(_as_list, json_schema_input_type=list[str] | str | None)
+]
+
+
+class Metrics(Settings):
+    densitymorph: DensityMorph | None = None
+    """Sensitive to any change of shape, co-expression included."""
+    sinkhorn: Sinkhorn | None = None
+    """How far cells must move to turn one sample into the other, slightly blurred."""
+    emd: EMD | None = None
+    """One marker at a time, so it says which marker sets a sample apart."""
+    wasserstein: Wasserstein | None = None
+    """Sinkhorn without the blur, at about ten times the cost."""
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        if not self.wanted:
+            raise ValueError("name at least one metric")
+        return self
+
+    @property
+    def wanted(self) -> list[Metric]:
+        return [metric for _, metric in self if metric is not None]
+
+
+class Explain(Settings):
+    axes: int = Field(default=5, ge=1, le=10)
+    """The leading axes of each map that quantities are related to."""
+    permutations: int = Field(default=999, ge=19, le=1_000_000)
+    """Of subjects, for each component's baseline and p-value."""
+
+
+class Reason(Settings):
+    value: str
+    reason: str
+    checksum: str
+    """Of the setting as it was chosen, which shows whether it has been edited since."""
+
+
+class Record(Settings):
+    prepare: str
+    """A checksum of the `prepare` block that the other values were fitted for."""
+    reasons: dict[str, Reason]
+
+
+class Pipeline(IngestOptions):
+    """A cytolake analysis. Relative paths start from this file's folder."""
+
+    title: str | None = None
+    """The report's heading. By default, the name of the folder that it is written to."""
+    lake: str = "lake"
+    """The lake's folder or s3:// prefix. All of its samples are analysed, unless filtered."""
+    out: str = "."
+    """The folder for report.html and results/."""
+    sources: Names = ()
+    """Files, folders, globs, zip archives or URLs to ingest first. Known files are skipped."""
+    panel: str | None = None
+    """A sheet that names each channel's marker."""
+    where: str | None = None
+    """A filter on the samples, such as "arm == 'treated' and age > 40"."""
+    exclude: Names = ()
+    """Ids of samples to leave out, such as outliers. The maps are redrawn from stored pairs."""
+    seed: NonNegativeInt = 0
+    """Seeds every draw, together with each sample's content."""
+    design: Design | None = None
+    """The sheet's subject, visit, group and batch columns. By default, found by their names."""
+    prepare: Preparation = Preparation()
+    """How stored values become the events that are analysed."""
+    metrics: Annotated[
+        Metrics, BeforeValidator(_as_mapping, json_schema_input_type=Metrics | list[str])
+    ] = Metrics(densitymorph=DensityMorph(), sinkhorn=Sinkhorn(), emd=EMD())
+    """Distances between samples: densitymorph, sinkhorn, emd and wasserstein. Each gets a map."""
+    thresholds: dict[str, float] = Field(default_factory=dict)
+    """Above these, on the prepared scale, an event is positive for a marker."""
+    explain: Explain = Explain()
+    """How the maps are explained by markers and by the sheet's columns."""
+    chosen: Record | None = None
+    """Why cytolake chose the values above. Leave it as it is: it tells those from your edits."""
+
+    def located(self, folder: Path) -> Self:
+        """A copy in which every path is absolute, taking relative ones from `folder`."""
+        update: dict[str, object] = {
+            name: absolute(address, folder)
+            for name in ("lake", "out", "samples", "panel")
+            if (address := getattr(self, name)) is not None
+        }
+        update["sources"] = tuple(absolute(source, folder) for source in self.sources)
+        if (matrix := self.prepare.compensation) not in (None, "file", "none"):
+            located = {"compensation": absolute(str(matrix), folder)}
+            update["prepare"] = self.prepare.model_copy(update=located)
+        return self.model_copy(update=update)
+
+    def as_data(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True)

@@ -1,0 +1,1 @@
+"""What a lake keeps: its catalogue, events, pinned defaults and derived results."""
