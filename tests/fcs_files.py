@@ -49,7 +49,7 @@ def fcs_bytes(
         own = {"N": name, "B": widths[at], "E": "0,0", "R": spans[at]}
         own |= {
             "S": markers and markers[at],
-            "DATATYPE": kinds[at] != kinds[0] and kinds[at] or None,
+            "DATATYPE": None if kinds[at] == kinds[0] else kinds[at],
         }
         described |= {f"$P{at + 1}{key}": value for key, value in own.items()}
 

@@ -7,16 +7,9 @@ import pytest
 
 from cytolake.formats.fcs import open_data_sets, time_step
 from cytolake.formats.readers import open_recordings
-from cytolake.formats.sources import find_sources
+from cytolake.formats.sources import find_sources, source_at
 from cytolake.prepare.scale import linear
-
-
-def source(path):
-    return find_sources([path])[0][0]
-
-
-def events_of(recording):
-    return np.concatenate(list(recording.chunks(4099)))
+from tests.formats.reading import events_of
 
 
 def assert_summary(values, expected, tolerance, name):
@@ -54,7 +47,7 @@ def test_every_file_gives_the_expected_names_and_values(data):
 
 
 def test_lmd_matrix_reproduces_the_instruments_own_compensation(data):
-    file = source(data / "fcs" / "bc-fc500_lmd-10bit.fcs")
+    file = source_at(data / "fcs" / "bc-fc500_lmd-10bit.fcs")
     coarse, _ = open_data_sets(file)
     (sample,) = open_recordings(file)
     markers = {c.name: c.marker for c in sample.header.channels if c.marker}
@@ -74,23 +67,24 @@ def test_lmd_matrix_reproduces_the_instruments_own_compensation(data):
 
 
 def test_lmd_with_area_and_height_of_one_detector_gets_an_invertible_matrix(data):
-    (sample,) = open_recordings(source(data / "fcs" / "bc-gallios_lmd-ploidy.fcs"))
+    (sample,) = open_recordings(source_at(data / "fcs" / "bc-gallios_lmd-ploidy.fcs"))
     assert sample.header.spillover.detectors == ("FL3-H", "FL3-A")
     assert sample.header.spillover.values == ((1, 0), (0, 1))
     assert sample.header.keywords["$CYT"] == "Gallios"
 
 
 def test_plate_gives_a_sample_a_well(data):
-    wells = open_recordings(source(data / "fcs" / "guava-muse_multidataset.fcs"))
+    wells = open_recordings(source_at(data / "fcs" / "guava-muse_multidataset.fcs"))
     assert [(well.part, well.header.events) for well in wells] == [("A01", 7960), ("A02", 20897)]
 
 
 def test_overflowing_values_are_counted(data):
-    (sample,) = open_recordings(source(data / "fcs" / "bd-accuri-c6_badoffsets.fcs"))
+    (sample,) = open_recordings(source_at(data / "fcs" / "bd-accuri-c6_badoffsets.fcs"))
     events_of(sample)
     assert any("cleared in 5 values" in repair for repair in sample.header.repairs)
 
 
+@pytest.mark.filterwarnings("ignore:.*incorrect data offset")
 @pytest.mark.parametrize(
     ("cohort", "files"), [("leukaemia", 188), ("bcrxl", 16), ("activation", 4)]
 )

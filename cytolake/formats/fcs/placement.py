@@ -51,8 +51,12 @@ def place_events(file: io.BufferedIOBase, segments: Segments, repairs: list[str]
     if not fits:
         raise faults[0]
     contested = len({fit.begin for fit in fits.values()}) > 1
+    doubts = {
+        origin: (contested and _out_of_step(file, fit), fit.misfit, -fit.size)
+        for origin, fit in fits.items()
+    }
     # A tie goes to HEADER, which comes first and has been right whenever real files disagreed.
-    origin = min(fits, key=lambda by: (contested and _out_of_step(file, fits[by]), fits[by].misfit))
+    origin = min(doubts, key=doubts.__getitem__)
     if len(set(claims.values())) > 1:
         both = " and ".join(f"{by} at bytes {claim}" for by, claim in claims.items())
         repairs.append(f"DATA is placed by {both}; {origin} was followed.")

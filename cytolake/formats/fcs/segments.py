@@ -16,6 +16,7 @@ _VERSIONS = ("2.0", "3.0", "3.1", "3.2")
 _LARGEST_IN_HEADER = 99_999_999
 _NEARBY_HEADER = re.compile(rb"FCS\d\.\d {4}[ \d]{32}")
 _NEARBY_BYTES = 4096
+_OVERRUN_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Segments:
 
     def room_from(self, begin: int, *, strict: bool) -> int:
         """Bytes up to TEXT or the limit; if `strict`, also up to any other claimed segment."""
-        if self.text.begin <= begin < self.text.end:
+        if self.text.begin <= begin <= self.text.end:
             return 0
         walls = (self.text.begin, *self.others) if strict else (self.text.begin,)
         return min([self.limit, *(wall for wall in walls if wall > begin)]) - begin
@@ -90,10 +91,8 @@ def _read_segments(
         raise FormatError(f"TEXT of {text.length:,} bytes passes the limit of {MAX_TEXT_BYTES:,}")
     if text.end >= file_size:
         raise truncated("TEXT", text.end + 1, file_size)
-    overlap = data_begin == text_end
-    if overlap:
-        repairs.append("TEXT's last byte is DATA's first, and was left to DATA.")
-    keywords = parse_text(read_at(file, text.begin, text.length - overlap), repairs)
+    raw = _read_text(file, text, base + data_begin if data_begin else None, repairs)
+    keywords = parse_text(raw, repairs)
 
     claims = {}
     if data_begin not in (0, _LARGEST_IN_HEADER):
@@ -103,6 +102,9 @@ def _read_segments(
         if "HEADER" in claims and not claims["HEADER"].length and data_begin + base == claim.begin:
             del claims["HEADER"]
         claims["TEXT"] = claim
+    if data_begin == text_end and len(raw) == text.length:
+        claims = {by: Segment(c.begin + (c.begin == text.end), c.end) for by, c in claims.items()}
+    text = Segment(text.begin, text.begin + len(raw) - 1)
 
     limit = _next_data_set(file, keywords, base, text, claims, file_size, repairs)
     supplement = _claimed(keywords, "STEXT", base)
@@ -111,6 +113,25 @@ def _read_segments(
     others = [part.begin for part in (supplement, _claimed(keywords, "ANALYSIS", base)) if part]
     others.append(base + analysis_begin)
     return Segments(version, base, text, keywords, claims, tuple(others), limit, file_size)
+
+
+def _read_text(
+    file: io.BufferedIOBase, text: Segment, data_begin: int | None, repairs: list[str]
+) -> bytes:
+    """TEXT's bytes, where HEADER has it end a little late or early."""
+    raw = read_at(file, text.begin, text.length)
+    delimiter = raw[:1]
+    if data_begin == text.end:
+        closes = raw.endswith(delimiter) and not raw[:-1].endswith(delimiter)
+        repairs.append(f"TEXT and DATA share a byte, which is {'TEXT' if closes else 'DATA'}'s.")
+        return raw if closes else raw[:-1]
+    if data_begin is not None and not raw.endswith(delimiter):
+        unclaimed = data_begin - text.end - 1 if data_begin > text.end else _OVERRUN_BYTES
+        rest, closed, _ = file.read(min(unclaimed, _OVERRUN_BYTES)).partition(delimiter)
+        if closed and re.fullmatch(rb"[!-~]+", rest):
+            repairs.append("TEXT runs past its declared end, and was read to its next delimiter.")
+            return raw + rest + delimiter
+    return raw
 
 
 def _version(header: bytes, base: int, file_size: int) -> str:

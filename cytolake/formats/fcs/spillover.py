@@ -86,6 +86,7 @@ def _parse(
         values = _separate_measures(values, detectors, origin, notes)
     elif ((values == 1).sum(axis=1) == 1).all():
         dyes = [detectors[at] for at in (values == 1).argmax(axis=1)]
+        notes.append(f"{origin} has rows only for the dyes of {some(dyes)}.")
     else:
         raise _UnusableError("it is not square, and its rows have no names")
     if len(set(dyes)) < len(dyes) or np.linalg.matrix_rank(values) < len(dyes):

@@ -127,4 +127,6 @@ def number(value: str | None) -> float | None:
 def whole(value: str | None) -> int | None:
     """A count or an offset, even if written as `1e+05` or `32.0`; None for anything else."""
     parsed = number(value)
-    return int(parsed) if parsed is not None and parsed >= 0 and parsed.is_integer() else None
+    return (
+        int(parsed) if parsed is not None and 0 <= parsed < 2**53 and parsed.is_integer() else None
+    )

@@ -22,9 +22,10 @@ if TYPE_CHECKING:
     from obstore import ObjectMeta
     from obstore.store import ClientConfig, RetryConfig
 
-_REQUEST_BYTES = 16 << 20
+_REQUEST_BYTES = 8 << 20
 _RETRIES: "RetryConfig" = {"max_retries": 4, "retry_timeout": timedelta(seconds=60)}
-_CLIENT: "ClientConfig" = {"timeout": timedelta(minutes=10)}
+_CLIENT: "ClientConfig" = {"read_timeout": timedelta(seconds=30), "timeout": timedelta(hours=6)}
+"""For HTTP, where a whole file may come in one reply: it may be slow, but not silent."""
 _FAILURES = (exceptions.BaseError, OSError, ValueError)
 
 
