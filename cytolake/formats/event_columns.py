@@ -18,7 +18,7 @@ from cytolake.formats.tables import distinct
 MAX_CHANNELS = 2_000
 MAX_LEVELS = 100_000
 
-_SHEET_ROWS = 100
+_SHEET_ROWS = 1_000
 _UNIT = re.compile(r"(1|100)([.,]0*)?")
 
 
@@ -94,29 +94,31 @@ def in_chunks(arrays: Iterable[np.ndarray], rows: int) -> Iterator[np.ndarray]:
 
 
 def check_is_events(
-    name: str, columns: Mapping[str, Sequence[str]], texts: Collection[str]
+    name: str, columns: Mapping[str, Sequence[str]], texts: Collection[str], total: int | None
 ) -> None:
-    """Refuse a sheet or matrix, judging by its first rows and by which columns hold text."""
-    rows = len(next(iter(columns.values()), ()))
-    short = rows < _SHEET_ROWS
-    names_rows = headings.headed(columns, headings.FILE + headings.SUBJECT + headings.NAME)
+    """Refuse a sheet or matrix, given its first rows, its columns of text and its length.
 
-    def differs(column: str) -> bool:
-        return len(set(columns[column])) > max(1, rows // 20)
-
+    `total` is None for a table too long to have been counted.
+    """
     numbers = [cells for column, cells in columns.items() if column not in texts]
-    if 1 < rows == len(numbers) and all(
-        _UNIT.fullmatch(cells[row]) for row, cells in enumerate(numbers)
+    varied = [
+        column for column, cells in columns.items() if 5 * len(set(cells)) > max(len(cells), 5)
+    ]
+    lists_files = any(SUFFIX.search(columns[column][0]) for column in varied)
+    lists_samples = any(
+        column in texts or headings.plain(column) in headings.SUBJECT
+        for column in headings.headed(varied, headings.FILE + headings.SUBJECT + headings.NAME)
+    )
+    # Long tables of events may name each cell, or the sample that it came from.
+    is_short = total is not None and total < _SHEET_ROWS
+    if total == len(numbers) > 1 and all(
+        _UNIT.fullmatch(cells[row]) for row, cells in enumerate(numbers) if row < len(cells)
     ):
         kind = "a spillover matrix"
     elif (
         len(numbers) < 2
-        or (short and 2 * len(texts) > len(columns))
-        or any(SUFFIX.search(columns[column][0]) and differs(column) for column in texts if rows)
-        or any(
-            differs(column) and (column in texts or headings.plain(column) in headings.SUBJECT)
-            for column in names_rows
-        )
+        or lists_files
+        or (is_short and (lists_samples or len(texts) > len(numbers)))
     ):
         kind = "a sample or panel sheet"
     else:

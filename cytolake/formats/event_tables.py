@@ -46,7 +46,7 @@ class ParquetEvents:
             is_text = [self._holds_text(field) for field in fields]
             titles = [field.name for field in fields]
             self._columns = EventColumns(source.address, titles, is_text)
-            head = next(file.iter_batches(200, use_threads=False), None)
+            head = next(file.iter_batches(100, use_threads=False), None)
         names = distinct(titles)
         check_is_events(
             source.address,
@@ -55,6 +55,7 @@ class ParquetEvents:
                 for name, index in zip(names, self._kept, strict=True)
             },
             [name for name, text in zip(names, is_text, strict=True) if text],
+            self._events,
         )
         self._repairs = [
             f"Column {name!r} holds row names, and is left out."

@@ -29,7 +29,7 @@ HEAD_BYTES = 2**17
 """The header and the first row must lie within this many bytes."""
 
 _BLOCK_CHARACTERS = 2**21
-_JUDGED_ROWS = 200
+_JUDGED_ROWS = 100
 
 
 class TextEvents:
@@ -50,6 +50,7 @@ class TextEvents:
         self._names = distinct(table.columns)
         self._events: int | None = None
         self._repairs: list[str] = []
+        self._empty: list[int] = []
         self._marks: set[str] = set()
 
         cells = {index: table.column(index)[:_JUDGED_ROWS] for index in self._channels_of(table)}
@@ -58,6 +59,7 @@ class TextEvents:
             source.address,
             {self._names[index]: column for index, column in cells.items()},
             [self._names[index] for index, is_text in self._is_text.items() if is_text],
+            len(table.rows) if source.size < HEAD_BYTES else None,
         )
         titles = [table.columns[index] for index in cells]
         if all(map(number_readings, titles)):
@@ -82,16 +84,11 @@ class TextEvents:
         for index, title in enumerate(table.columns):
             cells = [] if title else table.column(index)
             if not (title or any(cells)):
-                continue
-            if not (title or kept) and (are_row_numbers(cells) or _are_row_names(cells)):
+                self._empty.append(index)
+            elif not (title or kept) and (are_row_numbers(cells) or _are_row_names(cells)):
                 self._repairs.append("The unnamed first column holds row names, and is left out.")
             else:
                 kept.append(index)
-        self._empty = [
-            index
-            for index, title in enumerate(table.columns)
-            if not title and not any(table.column(index))
-        ]
         return kept
 
     def _arrays(self) -> Iterator[np.ndarray]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from cytolake.errors import InputError, some
 from cytolake.formats import headings
@@ -42,6 +43,16 @@ class _FileColumn:
         heading = headings.plain(self.name)
         named = len({keys[0] for keys in self.fits if keys})
         return heading in headings.FILE, named, heading in headings.NAME
+
+
+class _Described(NamedTuple):
+    """A row, with its values typed and the samples that it fits."""
+
+    line: int
+    file: str
+    keys: list[str]
+    id: str
+    values: dict[str, Value]
 
 
 @dataclass(frozen=True)
@@ -86,20 +97,20 @@ def _file_column(table: Table, index: FileIndex) -> _FileColumn | None:
     searched = file_columns + headings.headed(columns, headings.NAME) if file_columns else columns
     candidates = []
     for name in searched:
-        cells = columns[name]
-        in_wells = (
-            [f"{a}#{b}" for a, b in zip(cells, columns[wells[0]], strict=True)] if wells else []
-        )
-        found = index.find(cells + in_wells, files_first=name in file_columns)
-        fits = [found.get(cell, []) for cell in cells]
-        for row, cell in enumerate(in_wells):
-            if len(fits[row]) > 1 and index.file_of(fits[row][0]) != index.addresses[fits[row][0]]:
-                fits[row] = fits[row] if cell.endswith("#") else found[cell]
+        found = index.find(columns[name], files_first=name in file_columns)
+        fits = [found.get(cell, []) for cell in columns[name]]
+        if wells:
+            fits = _narrowed_to_wells(index, fits, columns[name], columns[wells[0]])
         if any(fits):
             candidates.append(_FileColumn(table, name, fits))
     if not candidates:
         return None
     best = max(candidates, key=lambda column: column.merit)
+    if index.find([best.name], files_first=True)[best.name]:
+        raise InputError(
+            f"{table.name}, line {table.header_line}: {best.name!r} is a sample, where a heading "
+            "should be. Add a first row that names the columns."
+        )
     for rival in candidates:
         if rival.merit == best.merit and rival.fits != best.fits:
             raise InputError(
@@ -107,6 +118,19 @@ def _file_column(table: Table, index: FileIndex) -> _FileColumn | None:
                 "on different rows. Head the right one 'file', and the other something else."
             )
     return best
+
+
+def _narrowed_to_wells(
+    index: FileIndex, fits: list[list[str]], files: list[str], wells: list[str]
+) -> list[list[str]]:
+    """Where a row names a plate file, its well picks one of the file's data sets."""
+    parts = {
+        row: f"{files[row]}#{wells[row]}"
+        for row, keys in enumerate(fits)
+        if len(keys) > 1 and wells[row] and index.file_of(keys[0]) != index.addresses[keys[0]]
+    }
+    found = index.find(parts.values(), files_first=True)
+    return [found[parts[row]] if row in parts else keys for row, keys in enumerate(fits)]
 
 
 def _matching(files: _FileColumn, index: FileIndex) -> Matching:
@@ -121,37 +145,21 @@ def _matching(files: _FileColumn, index: FileIndex) -> Matching:
     reader = ColumnReader(lambda at: f"{table.name}, line {lines[at]}", table.separator)
     typed = reader.typed(columns)
 
-    facts: dict[str, Sequence[Value]] = {"the id": ids, **typed}
-    chosen: dict[str, int] = {}
-    for at, row in enumerate(kept):
-        keys = files.fits[row]
-        if len(keys) > 1 and len(set(map(index.file_of, keys))) > 1:
-            raise InputError(
-                f"{reader.place(at)}: {named[row]!r} fits several files "
-                f"({some(sorted(index.addresses[key] for key in keys), 3)}). "
-                "Add the folder or suffix that tells them apart."
-            )
-        for key in keys:
-            first = chosen.setdefault(key, at)
-            for name, values in facts.items() if first != at else ():
-                if values[first] != values[at]:
-                    raise InputError(
-                        f"{table.name}: lines {lines[first]} and {lines[at]} both describe "
-                        f"{index.addresses[key]}, but give {name} as {values[first]!r} and "
-                        f"{values[at]!r}. Keep one row for each file."
-                    )
-
-    owners: dict[str, str] = {}
-    for key, at in chosen.items():
-        if ids[at] and (owner := owners.setdefault(ids[at], key)) != key:
-            raise InputError(
-                f"{reader.place(at)}: the id {ids[at]!r} is given to both "
-                f"{index.addresses[owner]} (line {lines[chosen[owner]]}) and "
-                f"{index.addresses[key]}. Give each its own id, or head that column 'specimen'."
-            )
+    described = [
+        _Described(
+            table.rows[row].line,
+            named[row],
+            files.fits[row],
+            ids[at],
+            {name: typed[name][at] for name in typed},
+        )
+        for at, row in enumerate(kept)
+    ]
+    chosen = _one_row_each(table.name, described, index)
+    _check_ids(table.name, chosen, index)
     return Matching(
-        rows={key: {name: typed[name][at] for name in typed} for key, at in chosen.items()},
-        ids={key: sample_id for sample_id, key in owners.items()},
+        rows={key: dict(row.values) for key, row in chosen.items()},
+        ids={key: row.id for key, row in chosen.items() if row.id},
         omissions=[
             Omission("sheet row", cell or f"line {line}", f"Line {line} names no file here.")
             for (line, _), cell, keys in zip(table.rows, named, files.fits, strict=True)
@@ -160,6 +168,39 @@ def _matching(files: _FileColumn, index: FileIndex) -> Matching:
         unmatched=[key for key in index.addresses if key not in chosen],
         notes=reader.notes,
     )
+
+
+def _one_row_each(sheet: str, rows: list[_Described], index: FileIndex) -> dict[str, _Described]:
+    chosen: dict[str, _Described] = {}
+    for row in rows:
+        if len(row.keys) > 1 and len(set(map(index.file_of, row.keys))) > 1:
+            raise InputError(
+                f"{sheet}, line {row.line}: {row.file!r} fits several files "
+                f"({some(sorted(index.addresses[key] for key in row.keys), 3)}). "
+                "Add the folder or suffix that tells them apart."
+            )
+        for key in row.keys:
+            first = chosen.setdefault(key, row)
+            pairs = {name: (first.values[name], value) for name, value in row.values.items()}
+            for name, (one, other) in [("the id", (first.id, row.id)), *pairs.items()]:
+                if one != other:
+                    raise InputError(
+                        f"{sheet}: lines {first.line} and {row.line} both describe "
+                        f"{index.addresses[key]}, but give {name} as {one!r} and {other!r}. "
+                        "Keep one row for each file."
+                    )
+    return chosen
+
+
+def _check_ids(sheet: str, chosen: dict[str, _Described], index: FileIndex) -> None:
+    owners: dict[str, str] = {}
+    for key, row in chosen.items():
+        if row.id and (owner := owners.setdefault(row.id, key)) != key:
+            raise InputError(
+                f"{sheet}, line {row.line}: the id {row.id!r} is given to both "
+                f"{index.addresses[owner]} (line {chosen[owner].line}) and "
+                f"{index.addresses[key]}. Give each its own id, or head that column 'specimen'."
+            )
 
 
 def _is_name(cell: str) -> bool:

@@ -14,12 +14,12 @@ from typing import NamedTuple
 import charset_normalizer
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from cytolake.errors import InputError, UsageError, some
+from cytolake.errors import InputError
 from cytolake.formats.cells import iso, number_readings, tidy
 from cytolake.formats.file_names import SUFFIX
 from cytolake.formats.headings import plain
 from cytolake.formats.locations import Address
-from cytolake.formats.sources import find_sources
+from cytolake.formats.sources import source_at
 
 MAX_SHEET_BYTES = 64 * 2**20
 MAX_SHEET_CELLS = 10_000_000
@@ -63,14 +63,9 @@ class Table:
 
 def read_tables(address: Address, headings: Collection[str] = ()) -> list[Table]:
     """The table of a text file, or of each visible worksheet. `headings` help find a header."""
-    sources, others = find_sources([address])
-    if len(sources) != 1 or others:
-        found = [*(source.address for source in sources), *(other.name for other in others)]
-        if len(found) == 1:
-            raise InputError(f"{others[0].name}: {others[0].reason}")
-        raise UsageError(f"A sheet is one file, but {some(found, 3)} were found. Name one.")
-    name = sources[0].address
-    with sources[0].open() as file:
+    source = source_at(address)
+    name = source.address
+    with source.open() as file:
         content = file.read(MAX_SHEET_BYTES + 1)
     if len(content) > MAX_SHEET_BYTES:
         raise InputError(
@@ -88,7 +83,7 @@ def read_tables(address: Address, headings: Collection[str] = ()) -> list[Table]
 
 def decode(name: str, content: bytes) -> tuple[str, str]:
     """The text and its encoding."""
-    best = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
+    best = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=0.5).best()
     if best is None:
         raise InputError(f"{name} is not text in a known encoding. Save it as CSV in UTF-8.")
     return str(best), best.encoding

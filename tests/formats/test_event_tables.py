@@ -131,6 +131,12 @@ def test_sheets_are_not_events(table, text):
         table(text)
 
 
+def test_events_may_name_their_cell_and_their_file(table):
+    rows = "".join(f"cell{n},{n // 700}.fcs,{n},2\n" for n in range(1400))
+    recording = table("id,file,a,b\n" + rows)
+    assert_array_equal(read(recording, 1000)[-1], [1399, 1, 1399, 2])
+
+
 def test_repeated_names_keep_their_columns(table):
     header = table("CD4,CD4\n3,2\n").header
     assert [channel.name for channel in header.channels] == ["CD4", "CD4 (2)"]

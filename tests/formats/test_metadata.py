@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cytolake.errors import UsageError
+from cytolake.errors import InputError, UsageError
 from cytolake.formats.metadata import (
     control_kind,
     find_column,
@@ -61,6 +61,7 @@ def test_find_column():
         ("P01_no_beads.fcs", None, None),
         ("unstained.fcs", "sample", None),
         ("a.fcs", "Control", None),
+        ("FMO_CD4.fcs", "control", "FMO"),
         ("a.fcs", "Single stain", "single-stain"),
         ("a.fcs", "compensation", "single-stain"),
     ],
@@ -88,7 +89,7 @@ def test_controls(name, role, kind):
         ["day -7", "day -1", "day 0", "day 3"],
         ["Day-1", "Day-7", "Day-14"],
         ["baseline", "Week-2", "Week-10"],
-        ["V1", "V2", "V10"],
+        ["V1", "V2", "V10", "V²"],
         ["C1D1 pre", "C1D1 post", "C1D15", "C2D1"],
         ["week 1 day 6", "week 2", "week 2 day 3"],
         ["Dx", "day 15", "day 33", "relapse"],
@@ -110,6 +111,10 @@ def test_visit_order(visits, random):
         ("{subject}_day{visit}.fcs", "/x/P_007_Day14.FCS", {"subject": "P_007", "visit": "14"}),
         ("{sample}_{population}", "Case1_O.fcs", {"sample": "Case1", "population": "O"}),
         ("{site}/{subject}_*", "C:\\lyon\\P1_x_y.fcs", {"site": "lyon", "subject": "P1"}),
+        ("{sample*}_{population}", "P1_d0_B.fcs", {"sample": "P1_d0", "population": "B"}),
+        ("{sample}_{population*}", "P1_CD4_EM", {"sample": "P1", "population": "CD4_EM"}),
+        ("x{a}_{b*}_{c}y", "x1_2_3_4y", {"a": "1", "b": "2_3", "c": "4"}),
+        ("{subject}_{visit}", "Compensation Controls_PE_001.fcs", None),
         ("{subject} (a+b)", "P1 (a+b).csv", {"subject": "P1"}),
         ("{subject}_day{visit}.fcs", "unstained.fcs", None),
         ("_".join(f"{{f{n}}}" for n in range(30)) + "!", "a_" * 100, None),
@@ -117,6 +122,11 @@ def test_visit_order(visits, random):
 )
 def test_patterns(pattern, name, fields):
     assert from_pattern(pattern, name) == fields
+
+
+def test_a_name_that_can_be_cut_in_two_ways_is_refused():
+    with pytest.raises(InputError, match="sample could be 'P1' or 'P1_d0'"):
+        from_pattern("{sample}_{population}", "P1_d0_B.fcs")
 
 
 @pytest.mark.parametrize("pattern", ["plain", "{a}_{a}", "{a}{b}", "{a}_{b"])

@@ -108,6 +108,7 @@ def test_short_western_sheets_decode(match, site, encoding):
         ("file,sample_id\na,s\nb,s\n", "the id 's' is given to both"),
         ("file,arm\nx,1\n", "no row names any"),
         ("left,right\na,b\nb,a\n", "'left' and 'right' both name"),
+        ("a.fcs,x\nb.fcs,y\n", "line 1: 'a.fcs' is a sample, where a heading"),
         ("file,arm\n", "no rows"),
         ("", "no rows"),
     ],
@@ -115,6 +116,11 @@ def test_short_western_sheets_decode(match, site, encoding):
 def test_ambiguity_and_contradiction_are_named(match, text, message):
     with pytest.raises(InputError, match=message):
         match(text)
+
+
+def test_a_legacy_encoding_of_another_script_is_refused(match):
+    with pytest.raises(InputError, match="Save it as CSV in UTF-8"):
+        match("file;site\na;Москва больница\n", encoding="cp1251")
 
 
 def test_other_columns_settle_a_number_or_date(match):
