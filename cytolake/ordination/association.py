@@ -1,6 +1,5 @@
 """How strongly columns of values follow the map, judged with the subject as the unit."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,7 +35,7 @@ class Association:
 
     def r2(self) -> np.ndarray:
         """One R² for each number, or one for the category."""
-        return self._r2(self.x.T @ self.u, self.u.mean(axis=0), len(self.u) * self.u.var(axis=0))
+        return self.r2_of(self.x.T @ self.u, self.u.mean(axis=0), len(self.u) * self.u.var(axis=0))
 
     def cross_validated_r2(self, rng: np.random.Generator) -> np.ndarray:
         """R² of predictions for held-out subjects, against predicting the others' mean."""
@@ -52,15 +51,17 @@ class Association:
         each subject's departures from its mean. Shuffling the visits instead would mistake the
         likeness of consecutive visits for an effect.
         """
-        draws = self._rearranged(count, rng)
-        _, observed = next(draws)
+        rearrangements, identity = _Rearrangements(self), np.arange(self.subjects)[None]
+        _, observed = rearrangements.evaluate(identity, np.ones(identity.shape))
         chance, hits = np.zeros(observed.shape[1]), np.zeros(observed.shape[1])
-        for r2, statistic in draws:
+        for start in range(0, count, _BLOCK):
+            dealt = rng.permuted(identity.repeat(min(_BLOCK, count - start), axis=0), axis=1)
+            r2, statistic = rearrangements.evaluate(dealt, rng.choice([-1.0, 1.0], dealt.shape))
             chance += r2.sum(axis=0)
             hits += (statistic >= observed * (1 - 1e-9)).sum(axis=0)
         return chance / count, (1 + hits) / (1 + count)
 
-    def _r2(self, products: np.ndarray, mean: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    def r2_of(self, products: np.ndarray, mean: np.ndarray, squares: np.ndarray) -> np.ndarray:
         """R² from X'u (..., axis, column) and the columns' means and centred sums of squares."""
         norms = (products**2).sum(axis=-2)
         if self.categorical:
@@ -81,47 +82,54 @@ class Association:
         predicted = x[held] @ products * (products**2).sum(axis=0) / np.maximum(spread, _TINY)
         return np.array([((truth - predicted) ** 2).sum(axis=0), (truth**2).sum(axis=0)])
 
-    def _rearranged(
-        self, count: int, rng: np.random.Generator
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Blocks of R² and of the test statistic (draw, quantity), the observed data first.
 
-        The statistic is |X'u|² on whitened axes, over the sum of the subjects' own squared terms.
-        That divisor keeps the test valid when a value goes with the number of a subject's visits.
-        """
-        n, subjects = len(self.u), self.subjects
-        member = sparse.csr_array((np.ones(n), (self.subject, np.arange(n))))
-        visits = member.sum(axis=1)
-        means = member @ self.u / visits[:, None]
-        departures = self.u - means[self.subject]
-        totals = member @ self.x
-        within = np.stack([member @ (axis[:, None] * departures) for axis in self.x.T], axis=1)
-        _, scales, rotation = np.linalg.svd(self.x, full_matrices=False)
-        whiten = rotation / np.where(scales > 1e-8 * scales[0], scales, np.inf)[:, None]
-        leverage = ((totals @ whiten.T) ** 2).sum(axis=1)
-        within_terms = ((whiten @ within) ** 2).sum(axis=(0, 1))
-        within_squares, squared_means = (departures**2).sum(axis=0), means**2
+class _Rearrangements:
+    """X'u, split into a part between subjects and a part within them that can be rearranged.
 
-        def evaluate(dealt: np.ndarray, signs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            between = (totals.T[:, dealt].reshape(-1, subjects) @ means).reshape(
-                -1, len(dealt), means.shape[1]
-            )
-            products = between.transpose(1, 0, 2)
-            if subjects < n:
-                products = products + np.tensordot(signs, within, 1)
-            weights, levers = visits[dealt], leverage[dealt]
-            mean = weights @ means / n
-            squares = weights @ squared_means - n * mean**2 + within_squares
-            terms = levers @ squared_means - 2 * mean * (levers @ means) + mean**2 * leverage.sum()
-            statistic = ((whiten @ products) ** 2).sum(axis=1) / np.maximum(
-                terms + within_terms, 1e-12
-            )
-            if self.categorical:
-                statistic = statistic.sum(axis=1, keepdims=True)
-            return self._r2(products, mean, squares), statistic
+    Each part is judged by its squared length on whitened axes over the sum of the subjects' own
+    squared terms, with every centroid weighing the same. The test statistic is the larger of the
+    two ratios, each weighted by its part's expected size. R² itself, or the sum of the two, raises
+    false alarms for a value that goes with the number of a subject's visits.
+    """
 
-        yield evaluate(np.arange(subjects)[None], np.ones((1, subjects)))
-        for start in range(0, count, _BLOCK):
-            identity = np.tile(np.arange(subjects), (min(_BLOCK, count - start), 1))
-            signs = rng.choice([-1.0, 1.0], identity.shape)
-            yield evaluate(rng.permuted(identity, axis=1), signs)
+    def __init__(self, data: Association) -> None:
+        self.data = data
+        n = len(data.u)
+        member = sparse.csr_array((np.ones(n), (data.subject, np.arange(n))))
+        self.visits, self.totals = member.sum(axis=1), member @ data.x
+        self.means = member @ data.u / self.visits[:, None]
+        self.squared_means = (self.means - self.means.mean(axis=0)) ** 2
+        departures = data.u - self.means[data.subject]
+        self.within_squares = (departures**2).sum(axis=0)
+        self.within = np.stack([member @ (axis[:, None] * departures) for axis in data.x.T], axis=1)
+        _, scales, rotation = np.linalg.svd(data.x, full_matrices=False)
+        self.whiten = rotation / np.where(scales > 1e-8 * scales[0], scales, np.inf)[:, None]
+        self.within_terms = ((self.whiten @ self.within) ** 2).sum(axis=(0, 1))
+        centroids = self.totals / self.visits[:, None] @ self.whiten.T
+        self.centroids = (centroids - centroids.mean(axis=0)) * self.visits.mean()
+
+    def evaluate(self, dealt: np.ndarray, signs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """R² and the statistic (draw, quantity), from permutations and signs (draw, subject)."""
+        n = len(self.data.u)
+        products = self._between(self.totals, dealt)
+        if len(self.visits) == n:  # One sample a subject, so nothing varies within them.
+            between, within = self.whiten @ products, np.zeros_like(products[:, 0])
+        else:
+            changes = np.tensordot(signs, self.within, 1)
+            products = products + changes
+            between = self._between(self.centroids, dealt)
+            within = ((self.whiten @ changes) ** 2).sum(axis=1)
+        leverage = (self.centroids**2).sum(axis=1)
+        ratio = (between**2).sum(axis=1) / np.maximum(leverage[dealt] @ self.squared_means, 1e-12)
+        weight = leverage.mean() * self.squared_means.sum(axis=0)
+        parts = np.array([weight * ratio, within]) / np.maximum(weight + self.within_terms, 1e-12)
+        if self.data.categorical:
+            parts = parts.sum(axis=2, keepdims=True)
+        mean = self.visits[dealt] @ self.means / n
+        squares = self.visits[dealt] @ self.squared_means + self.within_squares
+        squares -= n * (mean - self.means.mean(axis=0)) ** 2
+        return self.data.r2_of(products, mean, squares), parts.max(axis=0)
+
+    def _between(self, positions: np.ndarray, dealt: np.ndarray) -> np.ndarray:
+        products = positions.T[:, dealt].reshape(-1, dealt.shape[1]) @ self.means
+        return products.reshape(positions.shape[1], len(dealt), -1).transpose(1, 0, 2)

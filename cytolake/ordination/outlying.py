@@ -9,6 +9,7 @@ from cytolake.ordination.maps import canonical_order, square_matrix
 MIN_COHORT = 6
 """Fewer samples cannot say what is usual."""
 MIN_SCORE = 2.0
+_CLOSE_PAIRS = 0.1
 _DEVIATIONS = 3.5
 _MAD_TO_SD = 1.4826
 
@@ -18,10 +19,10 @@ def outliers(d: xr.Dataset, emd: xr.Dataset | None = None) -> pd.DataFrame:
 
     A sample's isolation is its distance to its k-th nearest sample (k is 2 to 5, by the size of the
     cohort), so a site or arm of more than k samples is not isolated, however far off it lies.
-    `score` divides that by the usual isolation: the cohort's, that of the sample's neighbours or
-    its own noise floor, whichever is largest. An outlier scores at least 2 and is 3.5 robust
-    standard deviations above the cohort. Given the `emd` distances, `markers` says where its
-    excess distance comes from, as in `CD4 (81%), CD8 (12%)`.
+    `score` divides that by the largest of: the median isolation in the cohort and among those
+    neighbours, the 10th percentile of all distances, and the sample's noise floor. An outlier
+    scores at least 2 and is 3.5 robust standard deviations above the cohort. Given the `emd`
+    distances, `markers` says where its excess distance comes from, as in `CD4 (61%), CD8 (22%)`.
     """
     matrix = square_matrix(d)
     score = np.zeros(len(matrix))
@@ -30,7 +31,9 @@ def outliers(d: xr.Dataset, emd: xr.Dataset | None = None) -> pd.DataFrame:
         isolation = matrix[np.arange(len(matrix)), neighbours[:, -1]]
         typical = np.median(isolation)
         fence = typical + _DEVIATIONS * _MAD_TO_SD * np.median(np.abs(isolation - typical))
-        usual = np.maximum(typical, np.median(isolation[neighbours], axis=1))
+        # Repeated visits and large cohorts make nearest neighbours closer than is meaningful.
+        close = np.quantile(matrix[np.triu_indices_from(matrix, 1)], _CLOSE_PAIRS)
+        usual = np.maximum(max(typical, close), np.median(isolation[neighbours], axis=1))
         if "noise_floor" in d:
             usual = np.fmax(usual, d["noise_floor"].values)
         np.divide(isolation, usual, out=score, where=(isolation > fence) & (usual > 0))
@@ -55,6 +58,8 @@ def _responsible(emd: xr.Dataset, samples: np.ndarray) -> list[str]:
     by_marker = emd["by_marker"].sel(other=emd["sample"].values)
     positions = emd.indexes["sample"].get_indexer(samples)
     known = positions[positions >= 0]
+    if not len(known):
+        return [""] * len(samples)
     needed = np.union1d(known, neighbours[known])
     pairs = {
         "sample": xr.Variable("pair", np.repeat(needed, neighbours.shape[1])),

@@ -72,13 +72,13 @@ def _templates() -> jinja2.Environment:
 
 
 def _vega() -> str:
-    """The plotting library's script. Bundling it takes a second, so it is kept with the bytecode."""
+    """Vega's script. Bundling it takes a second, so it is kept with the bytecode."""
     kept = (
         Path(__file__).parent / "__pycache__" / f"vega-{metadata.version('vl-convert-python')}.js"
     )
     with suppress(OSError):
         return kept.read_text("utf-8")
-    script = vl_convert.javascript_bundle()
+    script = vl_convert.javascript_bundle("Object.assign(window, { vegaEmbed });")
     with suppress(OSError):  # A read-only installation only loses the second.
         kept.parent.mkdir(exist_ok=True)
         with NamedTemporaryFile(dir=kept.parent, delete=False) as partial:

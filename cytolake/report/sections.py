@@ -156,7 +156,7 @@ def _outliers(study: Study) -> Context | None:
 def _methods(study: Study) -> Context:
     settings = io.StringIO()
     yaml = YAML(typ="safe")
-    yaml.sort_base_mapping_type_on_output = False
+    yaml.representer.sort_base_mapping_type_on_output = False
     yaml.dump(study.pipeline, settings)
     return {
         "settings": settings.getvalue(),

@@ -60,8 +60,7 @@ def typical_distance(d: xr.Dataset) -> float:
 
 
 def noise_floor(d: xr.Dataset) -> float:
-    floors = d["noise_floor"].dropna("sample").values if "noise_floor" in d else []
-    return float(np.median(floors)) if len(floors) else np.nan
+    return d["noise_floor"].to_series().median() if "noise_floor" in d else np.nan
 
 
 def unconverged_pairs(d: xr.Dataset) -> int:
@@ -131,16 +130,17 @@ def _association(study: Study, tests: pd.DataFrame, batch_differs: bool) -> Find
     )
     if len(seen) < len(tests):
         detail += f" The link shows only with {listed([*seen['metric'].map(metric_name)])}."
+    sure = test["q"] <= SIGNIFICANT
     if name == study.design.batch:
         detail += _shared_neighbours(study, study.distances[test["metric"]], name)
         detail += " Such differences may come from instruments or handling, not from biology."
-        return Finding(
-            f"There is a batch effect: samples differ by {name}.", detail, caution=True, tested=True
-        )
+        headline = f"There {'is' if sure else 'may be'} a batch effect of {name}."
+        return Finding(headline, detail, caution=True, tested=True)
     detail += " This is an association"
-    detail += f", not adjusted for {study.design.batch}." if batch_differs else ", not a cause."
-    verb = "differ" if seen.index[0] == test.name else "may differ"
-    return Finding(f"Samples {verb} by {name}.", detail, tested=True)
+    detail += (
+        f", not adjusted for {study.design.batch}." if batch_differs else ", not a proven cause."
+    )
+    return Finding(f"Samples {'differ' if sure else 'may differ'} by {name}.", detail, tested=True)
 
 
 def _evidence(study: Study, test: "pd.Series[Any]") -> str:
@@ -174,10 +174,11 @@ def _markers(study: Study, metric: str) -> Iterator[Finding]:
     table = table[(table["kind"] != "covariate") & table["plotted"] & (table["q"] <= SIGNIFICANT)]
     along = table[table["LSC1"].abs() > np.sqrt(0.5)].nlargest(3, "r2")
     if not along.empty:
-        phrases = map(quantity_phrase, along["kind"], along["quantity"])
+        first, *others = map(quantity_phrase, along["kind"], along["quantity"])
+        also = f"It also follows {listed(others)}. " if others else ""
         yield Finding(
-            f"The largest difference between samples follows {listed(list(phrases))}.",
-            "These are measured on the same cells as the map: they describe it and prove nothing.",
+            f"The main axis of the map follows {first}.",
+            f"{also}The map is made from the same cells, so this describes it and proves nothing.",
         )
 
 

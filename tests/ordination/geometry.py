@@ -17,5 +17,5 @@ def distances(points, measure="euclidean", *, ids=None, **attrs):
 def marker_wise(points, markers, *, ids=None):
     """City-block distances with each marker's part, which is lazy as the EMD's is."""
     d = distances(points, "cityblock", ids=ids, metric="emd").assign_coords(marker=list(markers))
-    values = xr.DataArray(points, dims=("sample", "marker")).chunk(sample=100)
+    values = xr.DataArray(points, dims=("sample", "marker")).chunk(sample=250)
     return d.assign(by_marker=np.abs(values - values.rename(sample="other")))

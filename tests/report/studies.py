@@ -23,7 +23,7 @@ def simulated_study(n=60, markers=6, *, sheet=True, name=str, permutations=199):
     points = rng.normal(0, 0.3, (n, len(markers)))
     points += rng.normal(0, 0.4, points.shape)[subject]
     points[:, 0] += 2 * (subject % 3)
-    points[:, 1] += 1.5 * visit * (subject % 2)
+    points[:, 1 % len(markers)] += 1.5 * visit * (subject % 2)
     points[-1, -1] -= 5 + len(markers)
     columns = {
         "patient": [name(f"P{s:03d}") for s in subject],

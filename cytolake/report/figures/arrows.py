@@ -5,6 +5,7 @@ import pandas as pd
 import xarray as xr
 from scipy.optimize import isotonic_regression
 
+from cytolake.errors import UsageError, suggest
 from cytolake.ordination.explanatory import SIGNIFICANT
 from cytolake.report.figures.plane import FIRST_AXES, arrowheads, axis_title, positions, segments
 from cytolake.report.figures.style import (
@@ -18,6 +19,7 @@ from cytolake.report.figures.style import (
     layered,
     number,
 )
+from cytolake.report.wording import KINDS
 
 # In pixels, as all positions here are.
 _RADIUS, _LABEL_GAP, _LABEL_WIDTH, _LINE = 180, 14, 140, 16
@@ -44,6 +46,10 @@ def explanatory_arrows(
     An arrow's length is its correlation with the map (1 at the circle), shortened as far as it
     points out of the plane of `axes`. A diamond marks the centroid of a category's level.
     """
+    if kind not in (kinds := {*KINDS, *components["kind"]}):
+        raise UsageError(
+            f"There are no quantities of kind {kind!r}. {suggest(kind, sorted(kinds))}"
+        )
     points = positions(space, axes)
     pixels = 0.97 * _RADIUS / np.hypot(points["x"], points["y"]).max()
     tips = _tips(components, kind, axes, pixels)

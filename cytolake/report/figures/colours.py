@@ -62,7 +62,10 @@ def _by_level(values: pd.Series, *, visit: bool, shift: int) -> Colouring:
     missing = f"no value ({len(values) - len(known):,})"
     if values.hasnans:
         domain, colours = [*domain, missing], [*colours, FAINT]
-    legend: Spec = {"title": str(values.name), "symbolLimit": _LEGEND_ROWS}
+    legend: Spec = {"title": str(values.name)}
+    if len(domain) > _LEGEND_ROWS:
+        title = [str(values.name), f"(first {_LEGEND_ROWS} of {len(domain):,})"]
+        legend = {"title": title, "values": domain[:_LEGEND_ROWS]}
     scale = {"domain": domain, "range": colours}
     return Colouring(
         [missing if pd.isna(value) else labels[cell(value)] for value in values],

@@ -1,5 +1,7 @@
 """The clustered heat map of distances."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -15,6 +17,8 @@ from cytolake.settings import Design
 CELLS = 200
 """The most rows that are drawn. Beyond that, a row is the mean of adjacent samples."""
 _NAMED, _STRIP = 45, 14
+_SHADED = 0.95
+_SHADES = ["#10263a", "#2b6588", "#86b1c6", "#f3f6f4"]
 
 
 def distance_heatmap(
@@ -36,7 +40,7 @@ def distance_heatmap(
     means = _block_sums(matrix[np.ix_(order, order)], edges) / np.maximum(pairs, 1)
     names = [
         str(ids[start]) + (f" and {end - start - 1} more" if end - start > 1 else "")
-        for start, end in zip(edges[:-1], edges[1:], strict=True)
+        for start, end in pairwise(edges)
     ]
     side = int(np.clip(40 * cells, 200, 560) / cells + 0.5) * cells  # Whole pixels leave no seams.
     layers = [_cells(means, between=means[pairs > 0])]
@@ -67,15 +71,18 @@ def _block_sums(matrix: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 def _cells(means: np.ndarray, *, between: np.ndarray) -> Spec:
     cells = len(means)
-    labels = {"values": [at + 0.5 for at in range(cells)], "labelExpr": "names[floor(datum.value)]"}
+    labels: Spec = {
+        "values": plain(np.arange(cells) + 0.5),
+        "labelExpr": "names[datum.value - 0.5]",
+    }
     labels |= {"title": None, "grid": False, "ticks": False, "labelOverlap": False}
     labels |= {"labelColor": INK, "labelLimit": 220, "labelPadding": 6, "labelFlush": False}
     axis = labels if cells <= _NAMED else None
     scale = {"domain": [0, cells], "nice": False}
     # A few far samples would otherwise leave all other pairs in one shade.
-    shades = {"domain": np.quantile(between, [0, 0.98]).tolist(), "clamp": True}
-    if np.ptp(shades["domain"]) == 0:
-        shades["domain"] = [0, float(between.max()) or 1]
+    darkest, palest = np.quantile(between, [0, _SHADED]).tolist()
+    shades: Spec = {"domain": [darkest, palest] if darkest < palest else [0, palest or 1]}
+    shades |= {"clamp": True, "range": _SHADES, "interpolate": "lab", "zero": False, "nice": False}
     return {
         "data": {"values": [{"distance": plain(means.ravel(), 3), "at": 0}]},
         "transform": [
@@ -99,7 +106,7 @@ def _cells(means: np.ndarray, *, between: np.ndarray) -> Spec:
             "y2": {"field": "y2"},
             "color": number(
                 "distance",
-                scale=shades | {"scheme": "blues", "reverse": True, "zero": False, "nice": False},
+                scale=shades,
                 legend={"title": "Distance"},
             ),
         },

@@ -85,12 +85,12 @@ def bare_map(
     dots["transform"] = [{"lookup": "row", "from": shared}]
     zoom = {"type": "interval", "zoom": "wheel![event.ctrlKey]"}
     hover = {"type": "point", "fields": ["subject"], "on": "pointerover", "toggle": False}
-    dots["params"] = [
-        {"name": "zoom", "select": zoom, "bind": "scales"},
-        {"name": "pointed", "select": hover},
+    params = [
+        {"name": "zoom", "select": zoom, "bind": "scales", "views": ["dots"]},
+        {"name": "pointed", "select": hover, "views": ["dots"]},
     ]
-    paths = _paths(points, samples.iloc[row], design)
-    return layered([*paths, dots], width=_WIDTH, height=_HEIGHT)
+    layers = [*_paths(points, samples.iloc[row], design), dots | {"name": "dots"}]
+    return layered(layers, width=_WIDTH, height=_HEIGHT, params=params)
 
 
 def _paths(points: pd.DataFrame, samples: pd.DataFrame, design: Design) -> list[Spec]:
@@ -98,7 +98,7 @@ def _paths(points: pd.DataFrame, samples: pd.DataFrame, design: Design) -> list[
     time = ranks(column(samples, design.visit)).to_numpy() if design.visit else 0.0
     visits = points.assign(time=time).query("subject >= 0").dropna()
     visits = visits.sort_values(["subject", "time", "x"])
-    steps = visits.join(visits.groupby("subject").shift(-1), rsuffix="2").dropna()
+    steps = visits.join(visits.groupby("subject").shift(-1).add_suffix("2")).dropna()
     if steps.empty:
         return []
     later = steps[steps["time2"] > steps["time"]]

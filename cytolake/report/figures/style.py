@@ -52,6 +52,7 @@ _CONFIG = {
         "symbolOpacity": 1,
         "gradientLength": 140,
         "gradientThickness": 12,
+        "padding": 6,
     },
     "scale": {"invalid": {"color": {"value": FAINT}}},
 }
