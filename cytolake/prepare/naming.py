@@ -39,7 +39,9 @@ def name_stains(channels: Sequence[Named], renamed: Mapping[str, str]) -> list[S
     `renamed` holds the aliases by their `marker_key`.
     """
     metals = [find_metal(c.name) or find_metal(c.description) for c in channels]
-    if 2 * sum(metal is not None for metal in metals) <= len(channels):
+    # Cadmium does not vote: in a flow file, Cd112 is how a mouse antigen is written.
+    votes = [metal is not None for metal in metals if not metal or metal.element != "Cd"]
+    if 2 * sum(votes) <= len(votes) and not all(find_metal(c.name) for c in channels):
         metals = [None] * len(channels)
     stains = []
     for channel, metal, written in zip(channels, metals, _markers(channels, metals), strict=True):

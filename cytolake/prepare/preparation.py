@@ -1,5 +1,6 @@
 """The `prepare:` block of `pipeline.yaml`."""
 
+import os
 from typing import Literal
 
 from pydantic import Field, field_validator
@@ -30,11 +31,12 @@ class Preparation(Settings):
     sma: Projection | None = None
     """Project the markers to this many dimensions by spectral map analysis. Off by default."""
 
-    @field_validator("compensation")
+    @field_validator("compensation", mode="before")
     @classmethod
-    def _fold_keywords(cls, given: str | None) -> str | None:
-        word = (given or "").strip().lower()
-        return word if word in ("file", "none") else given
+    def _as_keyword_or_address(cls, given: object) -> object:
+        if isinstance(given, str) and given.strip().lower() in ("file", "none"):
+            return given.strip().lower()
+        return os.fspath(given) if isinstance(given, os.PathLike) else given
 
     @property
     def resolved(self) -> bool:

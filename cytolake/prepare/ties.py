@@ -8,6 +8,8 @@ EVEN = 1.25
 """The largest ratio between the gaps on either side of a point on a lattice."""
 EVEN_BY_CHANCE = (EVEN - 1) / (EVEN + 1)
 WINDOW = 4
+CROWDED = 8
+"""Between two levels with this many events, no level can have been left empty by chance."""
 
 
 def jitter(stored: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -23,8 +25,9 @@ def jitter(stored: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if (levels == np.rint(levels)).all() and np.abs(levels).max() < 2**53:
             column += _whole_step(levels) * (rng.random(len(column)) - 0.5)
         elif _is_lattice(levels, counts):
-            below, above = _half_steps(levels)
-            level = np.searchsorted(levels, column).clip(max=len(levels) - 1)
+            below, above = _half_steps(levels, counts)
+            bounded = np.fmax(np.minimum(column, levels[-1]), levels[0])  # Gives gaps a level too.
+            _, level = np.unique(bounded, return_inverse=True)
             column += (below + above)[level] * rng.random(len(column)) - below[level]
     return values
 
@@ -56,12 +59,15 @@ def _is_lattice(levels: np.ndarray, counts: np.ndarray) -> bool:
     return bool(even > max(3 * EVEN_BY_CHANCE, EVEN_BY_CHANCE + doubt))
 
 
-def _half_steps(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _half_steps(levels: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """How far each level's cell reaches down and up. Cells never overlap."""
     gaps = np.diff(levels)
-    padded = np.pad(gaps, WINDOW, mode="edge")
-    nearby = [padded[shift : shift + len(gaps)] for shift in range(2 * WINDOW + 1)]
-    # A gap of twice its neighbour skips a level that no event took: it is no single step.
-    skips = gaps > 1.8 * np.minimum(nearby[WINDOW - 1], nearby[WINDOW + 1])
-    halves = np.where(skips, np.minimum.reduce(nearby), gaps) / 2
-    return np.append(halves[0], halves), np.append(halves, halves[-1])
+    multiples = gaps / gaps.min()
+    if np.mean(np.abs(multiples - np.rint(multiples)) < 0.05) > 0.9:
+        steps = np.full(len(gaps), gaps.min())
+    else:
+        # Between sparse levels a gap may span several steps, so the smallest nearby one stands in.
+        padded = np.pad(gaps, WINDOW, mode="edge")
+        nearby = np.minimum.reduce([padded[i : i + len(gaps)] for i in range(2 * WINDOW + 1)])
+        steps = np.where(np.minimum(counts[:-1], counts[1:]) >= CROWDED, gaps, nearby)
+    return np.append(steps[0], steps) / 2, np.append(steps, steps[-1]) / 2
