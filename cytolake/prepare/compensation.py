@@ -43,7 +43,8 @@ def mixing(
     if spillover is None:
         if matrix == "file" and not exported:
             raise InputError(f"It has no usable spillover matrix. {REMEDY}")
-        return Mixing(as_stored, "compensated already" if exported else "not compensated")
+        ignored = ", though it carries a matrix" if header.spillover else ""
+        return Mixing(as_stored, "compensated already" if exported else f"not compensated{ignored}")
 
     targets = _targets(spillover.dyes, spillover.detectors, tuple(infos), channels)
     if exported and set(places).isdisjoint(targets.dyes):

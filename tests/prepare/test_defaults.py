@@ -83,6 +83,7 @@ def test_a_sample_without_the_matrix_that_others_have_is_refused():
     with pytest.raises(InputError, match="no usable spillover matrix"):
         make_recipe(bare.header, preparation)
     assert make_recipe(bare.header, preparation, "none").compensated == "not compensated"
+    assert "carries a matrix" in make_recipe(RAW.header, preparation, "none").compensated
 
 
 def test_constant_and_empty_markers_are_dropped_unless_asked_for():
@@ -105,6 +106,12 @@ def test_scatter_gets_the_spread_of_a_marker(transform):
     events = prepared(probe, preparation)
     assert 0.5 < np.ptp(events["SSC-A"]) / np.ptp(events["CD3"]) < 2
     assert np.corrcoef(events["SSC-A"], scatter)[0, 1] == pytest.approx(1)
+
+
+def test_scatter_can_be_analysed_alone():
+    probe = Probe(header("FSC-A", "SSC-A", "CD3"), np.abs(intensities(3)))
+    events = prepared(probe, settle([probe], markers=["FSC-A", "SSC-A"])[0])
+    assert np.ptp(np.quantile(events["FSC-A"], [0.005, 0.995])) == pytest.approx(1, abs=0.05)
 
 
 def test_given_parameters_are_kept_and_the_rest_chosen():
