@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import BinaryIO, cast
 
 import numpy as np
 import pyarrow as pa
@@ -107,7 +108,10 @@ class TextEvents:
         """Whole lines from the first event on, and the number of each block's first line."""
         line = self._first_line
         try:
-            with self._source.open() as file, io.TextIOWrapper(file, self._encoding) as text:
+            with (
+                self._source.open() as file,
+                io.TextIOWrapper(cast(BinaryIO, file), self._encoding) as text,
+            ):
                 for _ in range(line - 1):
                     text.readline()
                 while block := text.read(_BLOCK_CHARACTERS):
