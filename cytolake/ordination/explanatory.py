@@ -17,7 +17,7 @@ from cytolake.ordination.association import MIN_SUBJECTS, Association
 MIN_SAMPLES = 4
 SIGNIFICANT = 0.05
 """The q-value up to which a component counts as more than chance."""
-MODULE_ANGLE = 30
+MODULE_ANGLE = 45
 """The widest angle, in degrees, between two marker pairs of one module."""
 _SAMPLES_AN_AXIS = 3
 _ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[Dd]$")

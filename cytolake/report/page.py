@@ -9,7 +9,6 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 import jinja2
-import vl_convert
 
 from cytolake.errors import StorageError, counted, some
 from cytolake.report import wording
@@ -78,6 +77,8 @@ def _vega() -> str:
     )
     with suppress(OSError):
         return kept.read_text("utf-8")
+    import vl_convert
+
     script = vl_convert.javascript_bundle("Object.assign(window, { vegaEmbed });")
     with suppress(OSError):  # A read-only installation only loses the second.
         kept.parent.mkdir(exist_ok=True)

@@ -34,19 +34,18 @@ def _found(study: Study) -> Context:
 
 
 def _omitted(study: Study) -> Context:
-    """Omissions by kind and then by reason, problems first."""
-    groups: dict[tuple[bool, str], dict[str, list[Omission]]] = defaultdict(dict)
+    """Omissions by kind, problems first."""
+    groups: dict[tuple[bool, str], list[Omission]] = defaultdict(list)
     for omission in sorted(study.omissions, key=lambda omission: not omission.problem):
-        groups[omission.problem, omission.kind].setdefault(omission.reason, []).append(omission)
-    return {"groups": groups}
+        groups[omission.problem, omission.kind].append(omission)
+    return {"groups": groups.values()}
 
 
 def _map(study: Study) -> Context | None:
     if not study.maps:
         return None
     design, sheet = study.design, study.samples
-    first = [name for name in (design.group, design.batch, design.visit) if name]
-    columns = dict.fromkeys([*first, *sheet.columns.drop("events"), "events"])
+    columns = dict.fromkeys([*_telling_columns(study), *sheet.columns.drop("events"), "events"])
     menus = {KINDS["covariate"]: {name: sheet[name] for name in columns}}
     for kind, title in [("U1", "{}: share positive"), ("U2", "{}: brightness")]:
         if kind in study.quantities:
@@ -75,6 +74,17 @@ def _map(study: Study) -> Context | None:
     }
 
 
+def _telling_columns(study: Study) -> list[str]:
+    """The design's columns to colour by, those that the first map follows ahead of the others."""
+    design = study.design
+    names = [name for name in (design.group, design.batch, design.visit) if name]
+    if not study.components:
+        return names
+    table = next(iter(study.components.values()))
+    linked = table[(table["kind"] == "covariate") & (table["q"] <= explanatory.SIGNIFICANT)]
+    return sorted(names, key=lambda name: name not in set(linked["quantity"]))
+
+
 def _planes(axes: int) -> list[tuple[str, str]]:
     """Two views of a map. The second repeats what it must of the first where axes run out."""
     last = min(max(axes, 2), 4)
@@ -86,12 +96,19 @@ def _explained(study: Study) -> Context | None:
     if not tested:
         return None
     kinds = [kind for kind in KINDS if any(kind in set(table["kind"]) for table in tested.values())]
+    # Marker pairs need the colours for their modules.
+    colour = next((study.samples[name] for name in _telling_columns(study)), None)
     return {
         "kinds": kinds,
         "views": {
             metric: {
                 kind: {
-                    "figure": arrows.explanatory_arrows(study.maps[metric], table, kind=kind),
+                    "figure": arrows.explanatory_arrows(
+                        study.maps[metric],
+                        table,
+                        kind=kind,
+                        colour=None if kind == "U3" else colour,
+                    ),
                     "rows": arrows.strongest(table, kind).head(arrows.ARROWS).to_dict("records"),
                 }
                 for kind in kinds
@@ -118,12 +135,16 @@ def _modules(table: pd.DataFrame) -> list[Context]:
     modules = []
     for number, pairs in table.sort_values("r2", ascending=False).groupby("module"):
         direction = pairs.filter(regex=r"^LSC\d+$").mean()
-        axis = direction.abs().idxmax()
+        leading = direction.abs().nlargest(2)
+        sides = [
+            f"{'high' if direction[axis] > 0 else 'low'} {axis}"
+            for axis in leading.index[leading > leading.max() / 2]
+        ]
         modules.append(
             {
                 "number": number,
                 "pairs": list(pairs["quantity"]),
-                "towards": f"{'high' if direction[axis] > 0 else 'low'} {axis}",
+                "towards": ", ".join(sides),
                 "r2": pairs["r2"].median(),
             }
         )
@@ -173,7 +194,7 @@ def _methods(study: Study) -> Context:
 
 SECTIONS = [
     Section("found", "What was found", _found),
-    Section("omitted", "What was left out", _omitted),
+    Section("omitted", "What was left out or altered", _omitted),
     Section("map", "Sample map", _map),
     Section("explained", "What the map follows", _explained),
     Section("coexpression", "Co-expression", _coexpression),

@@ -13,10 +13,11 @@ from cytolake.ordination.association import MIN_SUBJECTS
 from cytolake.ordination.explanatory import SIGNIFICANT
 from cytolake.ordination.outlying import MIN_COHORT
 from cytolake.report.study import Study
-from cytolake.report.wording import figures, listed, metric_name, percent, quantity_phrase
+from cytolake.report.wording import cell, figures, listed, metric_name, percent, quantity_phrase
 
 _CLEAR_OF_NOISE = 2
 _OTHER_COLUMNS = 3
+_MOSTLY = 0.8
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ def _associations(study: Study) -> Iterator[Finding]:
         name for name in tests["quantity"].unique() if name not in set(linked["quantity"])
     ]:
         yield Finding(
-            f"No link was found with {some(unlinked)}.",
+            f"No link was found with {listed(unlinked, 'or') if len(unlinked) <= 5 else some(unlinked)}.",
             "That does not rule out a difference that is small, or confined to rare cells.",
         )
 
@@ -130,6 +131,7 @@ def _association(study: Study, tests: pd.DataFrame, batch_differs: bool) -> Find
     )
     if len(seen) < len(tests):
         detail += f" The link shows only with {listed([*seen['metric'].map(metric_name)])}."
+    detail += _where_it_shows(study, name, categorical=pd.isna(test["LSC1"]))
     sure = test["q"] <= SIGNIFICANT
     if name == study.design.batch:
         detail += _shared_neighbours(study, study.distances[test["metric"]], name)
@@ -141,6 +143,26 @@ def _association(study: Study, tests: pd.DataFrame, batch_differs: bool) -> Find
         f", not adjusted for {study.design.batch}." if batch_differs else ", not a proven cause."
     )
     return Finding(f"Samples {'differ' if sure else 'may differ'} by {name}.", detail, tested=True)
+
+
+def _where_it_shows(study: Study, name: str, *, categorical: bool) -> str:
+    """The two marker quantities that follow a column most closely, and which way."""
+    table = study.quantities.loc[:, study.quantities.columns.isin(["U1", "U2"], level=0)]
+    # A quantity that many samples lack would fit well by luck.
+    table = table.loc[:, (table.notna().mean() >= _MOSTLY) & (table.std() > 0)]
+    values = study.samples[name].reindex(table.index)
+    if categorical:
+        levels = table.groupby(values)
+        strength = levels.transform("mean").var() / table[values.notna()].var()
+        side = {key: f"highest in {cell(mean.idxmax())}" for key, mean in levels.mean().items()}
+    else:
+        correlation = table.corrwith(values.rank())
+        strength = correlation**2
+        side = {
+            key: f"{'rising' if r > 0 else 'falling'} with it" for key, r in correlation.items()
+        }
+    phrases = [f"{quantity_phrase(*key)} ({side[key]})" for key in strength.nlargest(2).index]
+    return f" It shows most in {listed(phrases)}." if phrases else ""
 
 
 def _evidence(study: Study, test: "pd.Series[Any]") -> str:

@@ -35,7 +35,7 @@ KINDS = {
     "covariate": "Sample sheet",
 }
 _PHRASES = {
-    "U1": "the share of cells positive for {}",
+    "U1": "the share of {}-positive cells",
     "U2": "the brightness of {}",
     "U3": "the co-expression of {}",
 }
@@ -49,9 +49,9 @@ def quantity_phrase(kind: str, quantity: str) -> str:
     return _PHRASES.get(kind, "{}").format(quantity)
 
 
-def listed(items: list[str]) -> str:
+def listed(items: list[str], word: str = "and") -> str:
     """`a, b and c`."""
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+    return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def figures(value: float, digits: int = 2) -> str:

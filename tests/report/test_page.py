@@ -28,7 +28,10 @@ def test_the_page_opens_with_the_findings_and_then_the_problems(read, study):
     page = read(study).page
     shown = [" ".join(text.split()) for text in page.locator(".findings li").all_inner_texts()]
     assert shown == findings(study)
-    assert page.locator("h2").all_inner_texts()[:2] == ["What was found", "What was left out"]
+    assert page.locator("h2").all_inner_texts()[:2] == [
+        "What was found",
+        "What was left out or altered",
+    ]
     assert "torn.fcs" in page.locator("#omitted details").first.inner_text()
 
 

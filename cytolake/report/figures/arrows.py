@@ -1,5 +1,7 @@
 """Explanatory components, drawn over the map."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -7,9 +9,9 @@ from scipy.optimize import isotonic_regression
 
 from cytolake.errors import UsageError, suggest
 from cytolake.ordination.explanatory import SIGNIFICANT
+from cytolake.report.figures.colours import colouring
 from cytolake.report.figures.plane import FIRST_AXES, arrowheads, axis_title, positions, segments
 from cytolake.report.figures.style import (
-    ACCENT,
     FAINT,
     INK,
     PALETTE,
@@ -20,10 +22,12 @@ from cytolake.report.figures.style import (
     number,
 )
 from cytolake.report.wording import KINDS
+from cytolake.settings import Design
 
 # In pixels, as all positions here are.
 _RADIUS, _LABEL_GAP, _LABEL_WIDTH, _LINE = 180, 14, 140, 16
 _HALF_WIDTH, _HALF_HEIGHT = _RADIUS + _LABEL_GAP + _LABEL_WIDTH, _RADIUS + 2 * _LINE
+_BELOW = {"orient": "bottom", "titleOrient": "left", "columns": 5, "labelLimit": 110, "offset": 6}
 ARROWS = 12
 
 
@@ -39,12 +43,14 @@ def explanatory_arrows(
     components: pd.DataFrame,
     *,
     kind: str = "U1",
+    colour: pd.Series | None = None,
     axes: tuple[str, str] = FIRST_AXES,
 ) -> Spec:
     """The 12 strongest components of one `kind` that are beyond chance, over the samples.
 
     An arrow's length is its correlation with the map (1 at the circle), shortened as far as it
     points out of the plane of `axes`. A diamond marks the centroid of a category's level.
+    `colour`, indexed by sample, tints the samples.
     """
     if kind not in (kinds := {*KINDS, *components["kind"]}):
         raise UsageError(
@@ -77,14 +83,25 @@ def explanatory_arrows(
     ]
     for marks in coloured:
         marks["encoding"]["color"] = _colours(tips)
+    backdrop = layer(points * pixels, dots, x=x, y=y)
+    if colour is not None:
+        tint = colouring(colour.reindex(points.index), Design())
+        legend = {"legend": tint.encoding["legend"] | _BELOW}
+        tinted = (points * pixels).assign(colour=tint.values)
+        backdrop = layer(tinted, dots | {"opacity": 0.4}, x=x, y=y, color=tint.encoding | legend)
     layers = [
         layer(pd.DataFrame({"x": [0], "y": [0]}), ring | {"opacity": 1}, x=x, y=y),
-        layer(points * pixels, dots, x=x, y=y),
+        backdrop,
         *_labels(tips[tips["x"] < 0], side=-1),
         *_labels(tips[tips["x"] >= 0], side=1),
-        *coloured,
+        {"layer": coloured},
     ]
-    return layered(layers, width=2 * _HALF_WIDTH, height=2 * _HALF_HEIGHT)
+    return layered(
+        layers,
+        width=2 * _HALF_WIDTH,
+        height=2 * _HALF_HEIGHT,
+        resolve={"scale": {"color": "independent"}},
+    )
 
 
 def _tips(
@@ -113,13 +130,15 @@ def _tips(
 def _colours(tips: pd.DataFrame) -> Spec:
     modules = sorted(set(tips["module"]) - {"none"}, key=int)
     if not modules:
-        return {"value": ACCENT}
-    colours = [PALETTE[at % len(PALETTE)] for at in range(len(modules))]
+        return {"value": INK}
+    colours = dict(zip(modules, cycle(PALETTE), strict=False))
+    if "none" in set(tips["module"]):
+        colours["none"] = "#8a95a1"
     return {
         "field": "module",
         "type": "nominal",
-        "scale": {"domain": [*modules, "none"], "range": [*colours, "#8a95a1"]},
-        "legend": {"title": "Module", "orient": "bottom", "titleOrient": "left"},
+        "scale": {"domain": list(colours), "range": list(colours.values())},
+        "legend": {"title": "Module"} | _BELOW,
     }
 
 

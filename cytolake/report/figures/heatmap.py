@@ -77,6 +77,7 @@ def _cells(means: np.ndarray, *, between: np.ndarray) -> Spec:
     }
     labels |= {"title": None, "grid": False, "ticks": False, "labelOverlap": False}
     labels |= {"labelColor": INK, "labelLimit": 220, "labelPadding": 6, "labelFlush": False}
+    labels |= {"tickCount": cells}
     axis = labels if cells <= _NAMED else None
     scale = {"domain": [0, cells], "nice": False}
     # A few far samples would otherwise leave all other pairs in one shade.
