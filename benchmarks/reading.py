@@ -1,4 +1,4 @@
-"""Reading FCS: floats against the disk and FlowIO, integers against floats, and many small files."""
+"""Reading FCS: floats against the disk and FlowIO, integers against floats, and small files."""
 
 import tempfile
 import zipfile

@@ -268,7 +268,7 @@ def test_any_integers_in_any_chunks_or_range(tmp_path_factory, file, byteord, st
 
 @pytest.mark.parametrize("stored", ["<f4", ">f4", ">f8", "<u2", ">u4"])
 def test_chunks_longer_than_a_decoding_block(tmp_path, stored):
-    words = np.random.default_rng(0).integers(0, 2048, (30_001, 3)).astype(stored)
+    words = np.random.default_rng(0).integers(0, 2048, (60_001, 3)).astype(stored)
     kind = {"f4": "F", "f8": "D"}.get(stored[1:], "I")
     byteord = "1,2,3,4" if stored[0] == "<" else "4,3,2,1"
     content = fcs_bytes(
@@ -280,8 +280,15 @@ def test_chunks_longer_than_a_decoding_block(tmp_path, stored):
         data=words.tobytes(),
     )
     (recording,) = open_bytes(tmp_path, content)
-    chunks = list(recording.chunks(25_000))
-    assert [len(chunk) for chunk in chunks] == [25_000, 5_001]
+    chunks = list(recording.chunks(50_000))
+    assert [len(chunk) for chunk in chunks] == [50_000, 10_001]
     assert all(chunk.flags.c_contiguous and chunk.dtype.isnative for chunk in chunks)
     np.testing.assert_array_equal(np.concatenate(chunks), words % 1024 if kind == "I" else words)
     assert repaired(recording.header, f"{(words > 1023).sum():,} values") == (kind == "I")
+
+
+def test_masked_count_is_right_over_hundreds_of_chunks(tmp_path):
+    content = fcs_bytes([[0xFFFF, 1]] * 600, datatype="I", bits=16, ranges=1024)
+    (recording,) = open_bytes(tmp_path, content)
+    assert events_of(recording, 1).tolist() == [[1023, 1]] * 600
+    assert repaired(recording.header, "600 in FL1-A.")

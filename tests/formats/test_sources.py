@@ -210,10 +210,8 @@ def test_member_reads_as_the_file_does_from_any_offset(tmp_path, method):
 def test_flipped_bit_in_a_large_member_is_caught_by_any_well(tmp_path):
     values = np.arange(40_000, dtype="<f4").reshape(-1, 2)
     one = fcs_bytes(values, data=values.tobytes())
-    content = bytearray(
-        zipped({"x.fcs": chain(one, one, tail := one + bytes(10**5))}, zipfile.ZIP_STORED)
-    )
-    content[len(content) - len(tail) + 90_000] ^= 1
+    content = bytearray(zipped({"x.fcs": chain(one, one)}, zipfile.ZIP_STORED))
+    content[-1_000] ^= 1
     first, *_ = open_recordings(find_sources([make_folder(tmp_path, {"a.zip": content})])[0][0])
     with pytest.raises(InputError, match="damaged"):
         events_of(first, 10_000)

@@ -61,6 +61,19 @@ class Layout:
         return -(-events * self.row_bits // 8)
 
 
+@dataclass(frozen=True)
+class Placement:
+    """`events` rows of `layout`, in the `size` bytes from the file's byte `begin`."""
+
+    layout: Layout
+    begin: int
+    size: int
+    events: int
+    misfit: int = 0
+    """How far the declared length is from `size`."""
+    repairs: tuple[str, ...] = ()
+
+
 def possible_layouts(keywords: dict[str, str], repairs: list[str]) -> list[Layout]:
     """One layout, unless `$PnB` can be read in several ways: then DATA's length must decide."""
     declared = [_column(keywords, n) for n in range(1, _channel_count(keywords) + 1)]

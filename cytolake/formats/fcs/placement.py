@@ -1,14 +1,13 @@
 """Where the events are. HEADER and TEXT both say, and either may be wrong."""
 
 import io
-from dataclasses import dataclass
 
 import numpy as np
 
 from cytolake.errors import counted
-from cytolake.formats.fcs.decode import read_rows
+from cytolake.formats.fcs.decode import Decoder
 from cytolake.formats.fcs.faults import FormatError, shown, truncated
-from cytolake.formats.fcs.layout import Layout, possible_layouts
+from cytolake.formats.fcs.layout import Layout, Placement, possible_layouts
 from cytolake.formats.fcs.segments import HEADER_BYTES, Segment, Segments, read_at
 from cytolake.formats.fcs.text import whole
 
@@ -16,19 +15,6 @@ MAX_DELIMITED_BYTES = 32 << 20
 _PROBE_ROWS = 256
 _PROBE_BYTES = 1 << 16
 _CHECKSUM_BYTES = 8
-
-
-@dataclass(frozen=True)
-class Placement:
-    """`events` rows of `layout`, in the `size` bytes from the file's byte `begin`."""
-
-    layout: Layout
-    begin: int
-    size: int
-    events: int
-    misfit: int = 0
-    """How far the declared length is from `size`."""
-    repairs: tuple[str, ...] = ()
 
 
 def place_events(file: io.BufferedIOBase, segments: Segments, repairs: list[str]) -> Placement:
@@ -179,11 +165,12 @@ def _out_of_step(file: io.BufferedIOBase, fit: Placement) -> bool:
     """Whether many of the first values are ones that no instrument writes."""
     if fit.layout.delimited:
         return False
+    decoder = Decoder(file, fit)
     try:
-        values, masked = read_rows(file, fit.layout, fit.begin, range(min(fit.events, _PROBE_ROWS)))
+        values = decoder.read(range(min(fit.events, _PROBE_ROWS)))
     except FormatError:
         return True
     size = np.abs(values)
     with np.errstate(invalid="ignore"):
         ordinary = (size == 0) | ((size > 1e-12) & (size < 1e12))
-    return bool(masked.sum() + np.count_nonzero(~ordinary) > values.size / 4)
+    return bool(decoder.masked().sum() + np.count_nonzero(~ordinary) > values.size / 4)

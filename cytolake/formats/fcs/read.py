@@ -1,18 +1,19 @@
 """The samples in an FCS file."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cytolake.errors import UsageError, counted, some
 from cytolake.formats.fcs.channels import read_channels
-from cytolake.formats.fcs.decode import read_delimited, read_rows
+from cytolake.formats.fcs.decode import Decoder
 from cytolake.formats.fcs.faults import FormatError, blamed_on, shown
+from cytolake.formats.fcs.layout import Placement
 from cytolake.formats.fcs.lmd import join_parts
-from cytolake.formats.fcs.placement import Placement, place_events
-from cytolake.formats.fcs.segments import read_at, walk
+from cytolake.formats.fcs.placement import place_events
+from cytolake.formats.fcs.segments import walk
 from cytolake.formats.fcs.spillover import note_applied_compensation, read_spillover
 from cytolake.formats.fcs.timing import check_time_step, time_channel
 from cytolake.formats.recording import Header
@@ -39,42 +40,31 @@ class DataSet:
                 f"{counted(self.placement.events, 'event')}. Ask for a range inside them."
             )
         with blamed_on(self.source.address), self.source.open() as file:
-            return next(self._read(file, [range(start, stop)]))[0]
+            return Decoder(file, self.placement).read(range(start, stop))
 
     def chunks(self, rows: int) -> Iterator[np.ndarray]:
         if rows < 1:
             raise UsageError(f"A chunk cannot have {rows} rows. Ask for at least 1.")
         events = range(self.placement.events)
-        masked = np.zeros(len(self.header.channels), np.int64)
         clock = time_channel(self.header)
         first, last = np.inf, -np.inf
         with blamed_on(self.source.address), self.source.open() as file:
-            for values, changed in self._read(
-                file, (events[at : at + rows] for at in events[::rows])
-            ):
-                masked += changed
+            decoder = Decoder(file, self.placement)
+            for start in events[::rows]:
+                values = decoder.read(events[start : start + rows])
                 if clock is not None:
                     ticks = values[:, clock].copy()
                     first = min(first, float(np.fmin.reduce(ticks)))
                     last = max(last, float(np.fmax.reduce(ticks)))
                 yield values
             file.seek(0, io.SEEK_END)  # an archive checks its CRC on reaching the end
-        self.note([*self._describe_masked(masked), *check_time_step(self.header, last - first)])
+        self.note(self._describe_masked(decoder.masked()))
+        self.note(check_time_step(self.header, last - first))
 
     def note(self, repairs: list[str]) -> None:
         """Add to the header's repairs, each once however often the events are read."""
         distinct = tuple(dict.fromkeys([*self.header.repairs, *repairs]))
         self.header = replace(self.header, repairs=distinct)
-
-    def _read(
-        self, file: io.BufferedIOBase, ranges: Iterable[range]
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        at = self.placement
-        if at.layout.delimited:
-            channels = len(at.layout.columns)
-            values = read_delimited(read_at(file, at.begin, at.size), at.events, channels)
-            return ((values[r.start : r.stop], np.zeros(channels, np.int64)) for r in ranges)
-        return (read_rows(file, at.layout, at.begin, rows) for rows in ranges)
 
     def _describe_masked(self, masked: np.ndarray) -> list[str]:
         counts = [
