@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from cytolake.engine.cluster import cluster
     from cytolake.kernels.sinkhorn import sinkhorn
     from cytolake.lake import Lake
+    from cytolake.lake.inspection import inspect
     from cytolake.metrics import distances
     from cytolake.ordination import outliers, pcoa, place
     from cytolake.ordination.explanation import explain
@@ -27,6 +28,7 @@ __all__ = [
     "cluster",
     "distances",
     "explain",
+    "inspect",
     "outliers",
     "pcoa",
     "place",
@@ -43,6 +45,7 @@ _HOMES = {
     "cluster": "engine.cluster",
     "distances": "metrics",
     "explain": "ordination.explanation",
+    "inspect": "lake.inspection",
     "outliers": "ordination",
     "pcoa": "ordination",
     "place": "ordination",

@@ -86,7 +86,7 @@ def _keys_at(model: type[Settings], location: Sequence[str | int]) -> list[str]:
 
 
 def _models_in(annotations: Iterable[Any]) -> list[type[Settings]]:
-    found = []
+    found: list[type[Settings]] = []
     for annotation in annotations:
         is_model = isinstance(annotation, type) and issubclass(annotation, Settings)
         found += [annotation] if is_model else _models_in(get_args(annotation))

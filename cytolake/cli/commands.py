@@ -39,6 +39,7 @@ def analyze(
     *sources: Source,
     out: Path,
     panel: str | None = None,
+    tubes: str | None = None,
     refit: bool = False,
     ingesting: Ingesting | None = None,
     running: Running | None = None,
@@ -49,6 +50,7 @@ def analyze(
         sources: Files, folders, globs, zip archives, s3:// prefixes or URLs.
         out: The study's folder. Run again with the same one to add files.
         panel: A sheet that names each channel's marker.
+        tubes: The column that names each file's specimen, to merge its tubes into one sample.
         refit: Choose the settings in the study's pipeline.yaml again.
     """
     if not sources and not (out / "pipeline.yaml").exists():
@@ -58,7 +60,7 @@ def analyze(
 
     running, arguments = running or Running(), (ingesting or Ingesting()).arguments()
     with running.started():
-        studies = pipeline.analyze(sources, out, panel=panel, refit=refit, **arguments)
+        studies = pipeline.analyze(sources, out, panel=panel, tubes=tubes, refit=refit, **arguments)
     return show_studies(studies, as_json=running.json)
 
 
@@ -77,6 +79,31 @@ def run(file: Path, /, *, replace: bool = False, running: Running | None = None)
     with running.started():
         study = pipeline.run(file, replace=replace)
     return show_studies([study], as_json=running.json)
+
+
+@app.command(sort_key=3)
+def inspect(
+    *sources: Source,
+    panel: str | None = None,
+    populations: str | None = None,
+    running: Running | None = None,
+) -> int:
+    """Show the panels, duplicates, compensation, controls and faults of files, from their headers.
+
+    Args:
+        sources: Files, folders, globs, zip archives, s3:// prefixes or URLs.
+        panel: A sheet that names each channel's marker.
+        populations: Join files of one population each into samples: '{sample}_{population}'.
+    """
+    if not sources:
+        raise UsageError("Name the files or folders to inspect: cytolake inspect SOURCE...")
+    from cytolake.cli.display import show_inspection
+    from cytolake.lake import inspection
+
+    running = running or Running()
+    with running.started():
+        found = inspection.inspect(sources, panel=panel, populations=populations)
+    return show_inspection(found, as_json=running.json)
 
 
 @app.command(sort_key=4)

@@ -18,6 +18,7 @@ from cytolake.notes import Choice, Omission
 
 if TYPE_CHECKING:
     from cytolake.lake import Ingested
+    from cytolake.lake.inspection import Inspection
     from cytolake.report import Study
 
 _CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -67,6 +68,20 @@ def show_ingest(ingested: "Ingested", *, as_json: bool) -> int:
     else:
         for line in ingested.lines():
             say(line)
+    return status
+
+
+def show_inspection(found: "Inspection", *, as_json: bool) -> int:
+    status = status_for(found.omissions)
+    if as_json:
+        samples = json.loads(found.samples.reset_index().to_json(orient="records"))
+        show_json(status, asdict(found) | {"samples": samples})
+        return status
+    for number, line in enumerate(found.lines()):
+        if line.startswith(" "):
+            say(line.strip(), indent=2)
+        else:
+            say("\n" * bool(number) + line, style="bold")
     return status
 
 

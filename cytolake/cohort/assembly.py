@@ -1,6 +1,5 @@
 """From a selection to a cohort: the markers, the fitted defaults, and each sample's recipe."""
 
-from collections.abc import Collection
 from functools import cache, partial
 
 import numpy as np
@@ -38,16 +37,16 @@ from cytolake.store.pins import Fitted, Pins
 
 def make_cohort(snapshot: Snapshot, request: Request, pins: Pins) -> Cohort:
     selection = Selection(snapshot, request)
-    assembly = _Assembly(selection, pins)
+    assembly = Assembly(selection, pins)
     candidates = set(selection.names)
     selection.names = selection.keep(selection.names, assembly.check_panel)
     other_panels = frozenset(candidates.difference(selection.names))
     if not assembly.preparation.resolved:
-        assembly.fit_defaults()
+        assembly.fit_defaults(drop_constant=request.preparation.markers is None)
     selection.names = selection.keep(selection.names, assembly.add_member)
 
     samples = snapshot.samples.loc[selection.names]
-    design, guessed = _design(samples, request.design)
+    design, guessed = design_of(samples, request.design)
     unused = unused_channels(selection.headers, assembly.preparation, assembly.shared_matrix)
     recipe = assembly.recipes[selection.names[0]]
     return Cohort(
@@ -67,7 +66,9 @@ def make_cohort(snapshot: Snapshot, request: Request, pins: Pins) -> Cohort:
     )
 
 
-class _Assembly:
+class Assembly:
+    """The steps toward a cohort, which share the preparation as far as it is resolved."""
+
     def __init__(self, selection: Selection, pins: Pins) -> None:
         self.selection, self.request, self.pins = selection, selection.request, pins
         self.recipes: dict[str, Recipe] = {}
@@ -83,17 +84,20 @@ class _Assembly:
         self.preparation, self.choices = choose_markers(
             selection.headers, self.preparation, self.shared_matrix
         )
-        if panel.unused and asked.markers is None:
-            self._leave_out(panel.unused)
+        self._unused = panel.unused
+        if asked.markers is None:
+            self.leave_out_unused()
+
+    def missing(self, name: str) -> list[str]:
+        return missing_markers(self._header(name), self.preparation, self._matrix(name))
 
     def check_panel(self, name: str) -> Omission | None:
-        if missing := missing_markers(self._header(name), self.preparation, self._matrix(name)):
+        if missing := self.missing(name):
             return Omission("sample", name, f"Its panel lacks {some(missing)}.")
         return None
 
-    def fit_defaults(self) -> None:
+    def fit_defaults(self, *, drop_constant: bool) -> None:
         """Fitted on every sample of the panel, so that all cohorts of a lake share one scale."""
-        by_default = self.request.preparation.markers is None
 
         def fit() -> Fitted:
             by_content = {
@@ -104,17 +108,20 @@ class _Assembly:
             names = [by_content[key] for key in sorted(by_content)[:POOLED_SAMPLES]]
             known = [(self._header(name), self._matrix(name)) for name in names]
             samples = [self.sample(name) for name in names]
-            return fit_to_stored(samples, partial(_resolve, self.preparation, known, by_default))
+            return fit_to_stored(samples, partial(_resolve, self.preparation, known, drop_constant))
 
         asked = self.preparation.model_dump(mode="json")
-        resolved, choices = self.pins.get(["prepare", asked, by_default, self.request.seed], fit)
+        resolved, choices = self.pins.get(["prepare", asked, drop_constant, self.request.seed], fit)
         self.preparation = Preparation.model_validate(resolved)
         self.choices += choices
 
-    def add_member(self, name: str) -> Omission | None:
-        matrix = self._matrix(name)
+    def add_member(self, name: str, markers: tuple[str, ...] | None = None) -> Omission | None:
+        """Make a sample's recipe, for all of the markers or for a tube's share of them."""
+        matrix, preparation = self._matrix(name), self.preparation
+        if markers:
+            preparation = preparation.model_copy(update={"markers": markers})
         try:
-            self.recipes[name] = make_recipe(self._header(name), self.preparation, matrix)
+            self.recipes[name] = make_recipe(self._header(name), preparation, matrix)
         except InputError as error:
             return Omission("sample", name, str(error), problem=True)
         return None
@@ -123,12 +130,12 @@ class _Assembly:
         stored = self.selection.entries[name].stored_in(self.pins.bucket)
         return Sample(stored, self.recipes.get(name), self.request.seed)
 
-    def _leave_out(self, channels: Collection[str]) -> None:
+    def leave_out_unused(self) -> None:
         """Drop from the default markers those that the panel sheet marks as unused."""
         unused = set()
         for header in {h.channels: h for h in self.selection.headers.values()}.values():
             infos = describe_channels(header, self.preparation.aliases)
-            places = (find_channel(channel, infos) for channel in channels)
+            places = (find_channel(channel, infos) for channel in self._unused)
             unused |= {infos[place].key for place in places if place is not None}
         markers = self.preparation.chosen_markers()
         kept = tuple(marker for marker in markers if marker_key(marker) not in unused)
@@ -169,7 +176,7 @@ def _resolve(
     return resolved.model_dump(mode="json"), choices
 
 
-def _design(samples: pd.DataFrame, given: Design | None) -> tuple[Design, list[Choice]]:
+def design_of(samples: pd.DataFrame, given: Design | None) -> tuple[Design, list[Choice]]:
     sheet = samples.drop(columns=list(OWN_COLUMNS))
     if given is None:
         return guess_design(sheet)

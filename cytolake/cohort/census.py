@@ -30,7 +30,7 @@ class Count(Summary):
                 conflict = scale_conflict(events.sample.recipe, block.stored)
             finite = np.isfinite(block.values)
             whole = finite.all()
-            usable += len(finite) if whole else np.count_nonzero(finite.all(axis=1))
+            usable += len(finite) if whole else int(finite.all(axis=1).sum())
             gaps = gaps + (np.zeros(finite.shape[1], int) if whole else (~finite).sum(axis=0))
         return {"usable": np.array(usable), "gaps": gaps, "conflict": np.array(conflict or "")}
 

@@ -58,7 +58,8 @@ class Cohort:
     def events(self) -> "dd.DataFrame":
         """Prepared events, with a `sample` column and a partition for each stored chunk.
 
-        Events that hold NaN are kept. Example::
+        Events that hold NaN are kept. With merged tubes, `imputed` lists the markers that were
+        not measured on each event. Example::
 
             cohort.events().groupby("sample")["CD4"].mean().compute()
         """

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from cytolake.prepare import Recipe
 from cytolake.store.bucket import Bucket
 from cytolake.store.derived import Arrays
-from cytolake.store.events import StoredEvents
 from cytolake.store.keys import digest
 
 KEPT_VALUES = 4_000_000
@@ -27,11 +26,32 @@ class Block(NamedTuple):
         return Block(self.stored[rows], self.values[rows])
 
 
+class Chunked(Protocol):
+    """Rows in chunks, such as a sample's stored events."""
+
+    @property
+    def bucket(self) -> Bucket: ...
+
+    @property
+    def content(self) -> str: ...
+
+    @property
+    def rows(self) -> int: ...
+
+    @property
+    def columns(self) -> int: ...
+
+    @property
+    def chunk_sizes(self) -> tuple[int, ...]: ...
+
+    def chunk(self, number: int) -> np.ndarray: ...
+
+
 @dataclass(frozen=True)
 class Sample:
     """Stored events and the way to prepare them. Without a recipe they stay as stored."""
 
-    stored: StoredEvents
+    stored: Chunked
     recipe: Recipe | None
     seed: int
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cytolake.cohort.events import Sample
+from cytolake.cohort.tubes import MergedEvents
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,10 @@ class _Partitions:
         return frame
 
     def __call__(self, number: int, sample: Sample, chunk: int) -> pd.DataFrame:
-        return self.frame(number, sample.prepare(sample.stored.chunk(chunk)))
+        frame = self.frame(number, sample.prepare(sample.stored.chunk(chunk)))
+        if isinstance(sample.stored, MergedEvents):
+            frame["imputed"] = ", ".join(sample.stored.imputed(chunk))
+        return frame
 
 
 def event_frame(members: Mapping[str, Sample], columns: Sequence[str]) -> dd.DataFrame:
@@ -33,4 +37,6 @@ def event_frame(members: Mapping[str, Sample], columns: Sequence[str]) -> dd.Dat
         for chunk in range(len(sample.stored.chunk_sizes))
     ]
     meta = partitions.frame(0, np.empty((0, len(columns))))
+    if isinstance(chunks[0][1].stored, MergedEvents):
+        meta["imputed"] = ""
     return dd.from_map(partitions, *zip(*chunks, strict=True), meta=meta, label="prepared-events")

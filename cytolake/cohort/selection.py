@@ -20,6 +20,7 @@ class Request:
 
     preparation: Preparation
     panel: Address | None = None
+    tubes: str | None = None
     where: str | None = None
     exclude: Sequence[str] = ()
     design: Design | None = None

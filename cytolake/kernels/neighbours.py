@@ -1,35 +1,79 @@
-"""Exact nearest neighbours."""
+"""Exact Euclidean nearest neighbours, within a sample and between two."""
 
+import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+
+from cytolake.kernels import grid
+from cytolake.kernels.grid import LEAF
+from cytolake.kernels.search import search
 
 
 class Index(NamedTuple):
-    """A sample's points, arranged for search."""
+    """A sample's points, ordered so that each run of `LEAF` lies close together.
+
+    It holds only arrays, and serves on any CPU.
+    """
 
     points: np.ndarray
+    """(n, p) float64, in index order."""
     order: np.ndarray
+    """(n,) the original row of each."""
+    extent: np.ndarray
+    """(2, p) the corners of a box around all but the wild points."""
+    spacing: np.ndarray
+    """A scalar: the radius of the tighter leaves, which with many markers is about the distance
+    between neighbours."""
 
 
 def build_index(points: np.ndarray) -> Index:
-    """Index (n, p) points."""
-    order = KDTree(points).indices
-    return Index(points[order], order)
+    """Index (n, p) finite points."""
+    points = np.asarray(points, np.float64)
+    columns = np.ascontiguousarray(points.T)
+    order = np.concatenate(list(_leaves(columns, np.arange(len(points), dtype=np.int32))))
+    ordered = np.ascontiguousarray(points[order])
+    size = min(LEAF, len(points))
+    leaves = ordered[: len(points) // size * size].reshape(-1, size, points.shape[1])
+    radii = np.sort(np.sqrt(leaves.var(axis=1).sum(axis=1)))
+    return Index(ordered, order, grid.extent(points), np.asarray(radii[len(radii) // 10]))
 
 
 def own_distances(index: Index) -> np.ndarray:
-    """The distance from each point to its nearest other point, in index order."""
-    return KDTree(index.points).query(index.points, k=2)[0][:, 1]
+    """(n,) the distance from each point to its nearest other point, in index order."""
+    placed = grid.place(index.points, grid.spanning(index.extent, spacing=float(index.spacing)))
+    return search(placed, placed)[1]
 
 
 def cross_distances(a: Index, b: Index) -> tuple[np.ndarray, np.ndarray]:
-    """The distance from each point to the nearest of the other index, both ways."""
-    return KDTree(b.points).query(a.points)[0], KDTree(a.points).query(b.points)[0]
+    """The distances from the points of `a` to the nearest of `b`, and back, in index order."""
+    shared = grid.spanning(a.extent, b.extent, spacing=float(min(a.spacing, b.spacing)))
+    first, second = grid.place(a.points, shared), grid.place(b.points, shared)
+    return search(first, second)[1], search(second, first)[1]
 
 
 def nearest(index: Index, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The original row of each query's nearest indexed point, and the distance to it."""
-    distances, positions = KDTree(index.points).query(queries)
+    """For each of (m, p) queries, the original row of its nearest point and the distance to it."""
+    if len(queries) == 0:
+        return np.zeros(0, index.order.dtype), np.zeros(0)
+    shared = grid.spanning(index.extent, grid.extent(queries), spacing=float(index.spacing))
+    positions, distances = search(grid.place(queries, shared), grid.place(index.points, shared))
     return index.order[positions], distances
+
+
+def _leaves(columns: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """Cut (p, n) points across their widest marker, between populations where there are any."""
+    n = len(rows)
+    if n <= LEAF:
+        yield rows
+        return
+    widest = columns[columns[:, :: n // 512 + 1].var(axis=1).argmax()]
+    order = np.argsort(widest, kind="stable")
+    # Whole leaves go left, and enough go each way to keep the tree shallow.
+    margin = LEAF * math.ceil(n / LEAF / 16)
+    cuts = np.arange(margin, n - margin + LEAF, LEAF)
+    excess = np.cumsum(widest[order] - widest.mean())[cuts - 1]
+    cut = cuts[np.argmax(excess**2 / (cuts * (n - cuts)))]
+    for side in order[:cut], order[cut:]:
+        yield from _leaves(columns.take(side, axis=1), rows[side])

@@ -57,6 +57,8 @@ def _add_positives(
                 both[first, second] += _ones(bits[first] & bits[second])
 
 
-@intrinsic
-def _ones(typing_context: Any, word: Any) -> Any:
+def _count_ones(typing_context: Any, word: Any) -> Any:
     return int64(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+_ones: Any = intrinsic(_count_ones)

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from cytolake.engine.tasks import Tasks
-from cytolake.errors import InputError
+from cytolake.errors import InputError, some
 from cytolake.formats.file_names import SUFFIX
+from cytolake.formats.locations import Address, absolute
 from cytolake.formats.metadata import from_pattern
 from cytolake.formats.population_files import join_populations
 from cytolake.formats.readers import open_recordings
 from cytolake.formats.recording import Recording
-from cytolake.formats.sources import Source
+from cytolake.formats.sources import Source, find_sources
 from cytolake.notes import Omission
 from cytolake.store.entries import Entry
 from cytolake.store.keys import digest
@@ -67,14 +68,31 @@ class Arrival:
         return self.input.address + (f"#{self.part}" if self.part else "")
 
 
-def as_inputs(sources: Iterable[Source], populations: str | None) -> list[Input]:
+def find_inputs(
+    addresses: Sequence[Address], populations: str | None, *, sheets: Iterable[Address | None]
+) -> tuple[list[Input], list[Omission]]:
+    """The inputs at some addresses and the files passed over, neither with the user's `sheets`."""
+    sources, passed_over = find_sources(addresses)
+    own = {absolute(sheet) for sheet in sheets if sheet}
+    inputs = _as_inputs((source for source in sources if source.address not in own), populations)
+    if addresses and not inputs:
+        cause = f" {passed_over[0].name}: {passed_over[0].reason}" if passed_over else ""
+        raise InputError(
+            f"There are no FCS files or event tables in {some(addresses)}. "
+            f"Check the address.{cause}"
+        )
+    return inputs, [omission for omission in passed_over if omission.name not in own]
+
+
+def _as_inputs(sources: Iterable[Source], populations: str | None) -> list[Input]:
     """Each file by itself, apart from those whose names fit the pattern for populations."""
     inputs = []
     joined: dict[str, list[tuple[str, Source]]] = defaultdict(list)
     for source in sources:
         if populations and (fields := from_pattern(populations, source.address)):
             # The sample's address is its files' with the population's part taken out.
-            name = SUFFIX.sub("", populations).replace("{population}", "").rstrip("_-. /")
+            name = SUFFIX.sub("", populations.replace("*}", "}"))
+            name = name.replace("{population}", "").rstrip("_-. /")
             for key, value in fields.items():
                 name = name.replace(f"{{{key}}}", value)
             folder = source.address.rsplit("/", populations.count("/") + 1)[0]

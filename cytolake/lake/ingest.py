@@ -8,10 +8,9 @@ from functools import partial
 
 from cytolake.engine.tasks import Tasks
 from cytolake.errors import InputError, counted, some
-from cytolake.formats.locations import Address, absolute
+from cytolake.formats.locations import Address
 from cytolake.formats.sample_sheets import read_sample_sheet
-from cytolake.formats.sources import find_sources
-from cytolake.lake.arrivals import Arrival, Input, as_inputs, find_arrivals
+from cytolake.lake.arrivals import Arrival, Input, find_arrivals, find_inputs
 from cytolake.lake.labelling import Labels, label
 from cytolake.lake.options import IngestOptions
 from cytolake.notes import Omission
@@ -75,20 +74,13 @@ def ingest(
 ) -> Ingested:
     # Whatever can be wrong with the call is found before the lake is touched.
     sheet = read_sample_sheet(options.samples) if options.samples else None
-    sources, passed_over = find_sources(addresses)
-    own_sheet = options.samples and absolute(options.samples)
-    inputs = as_inputs((s for s in sources if s.address != own_sheet), options.populations)
-    if addresses and not inputs:
-        raise InputError(
-            f"There are no FCS files or event tables in {', '.join(map(str, addresses))}. "
-            "Check the address."
-        )
+    inputs, passed_over = find_inputs(addresses, options.populations, sheets=[options.samples])
     before = catalogue.read() if catalogue.exists or not addresses else Snapshot(0, {})
     known = {entry.source: entry for entry in before.entries.values()}
     arrivals, refused = find_arrivals(inputs, known, options.keywords.values())
     labels = label(arrivals, known, options, sheet)
 
-    result = Ingested(omissions=[o for o in passed_over if o.name != own_sheet] + refused)
+    result = Ingested(omissions=passed_over + refused)
     catalogue.create()
     snapshot = catalogue.commit(partial(_relabel, labels))
     stamps = {} if replace else {source: entry.stamp for source, entry in known.items()}

@@ -47,7 +47,7 @@ def label(
     sheet: SampleSheet | None,
 ) -> Labels:
     """Labels for the arrivals, and for the lake's other samples (`known`, by source)."""
-    labels = Labels(_ids_from_names(arrivals) | {at: entry.sample for at, entry in known.items()})
+    labels = Labels(ids_from_names(arrivals) | {at: entry.sample for at, entry in known.items()})
     if options.pattern:
         _add_pattern(labels, options.pattern, [a.source for a in arrivals] or list(known))
     if options.keywords:
@@ -63,7 +63,7 @@ def _steps(address: str) -> list[str]:
     return re.split(r"[/\\]", address)
 
 
-def _ids_from_names(arrivals: Sequence[Arrival]) -> dict[str, str]:
+def ids_from_names(arrivals: Sequence[Arrival]) -> dict[str, str]:
     """Stems; where they clash, as many folders as tell them apart, and lastly the suffix."""
 
     def spellings(address: str) -> list[str]:

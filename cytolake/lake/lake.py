@@ -9,9 +9,10 @@ import pandas as pd
 
 from cytolake.cohort import Cohort
 from cytolake.cohort.assembly import make_cohort
+from cytolake.cohort.merging import make_merged_cohort
 from cytolake.cohort.selection import Request
 from cytolake.errors import CytolakeWarning, InputError, UsageError, counted, some, suggest
-from cytolake.formats.locations import Address, absolute
+from cytolake.formats.locations import Address, absolute, as_addresses
 from cytolake.formats.recording import Header
 from cytolake.lake.ingest import Ingested, ingest
 from cytolake.lake.options import IngestOptions
@@ -91,9 +92,8 @@ class Lake:
             "keywords": keywords or {},
             "populations": populations,
         }
-        addresses = [sources] if isinstance(sources, str | PathLike) else list(sources)
         options = from_arguments(IngestOptions, given)
-        return ingest(self._catalogue, addresses, options, replace=replace)
+        return ingest(self._catalogue, as_addresses(sources), options, replace=replace)
 
     def header(self, sample: str) -> Header:
         """A sample's channels, FCS keywords, spillover matrix and repairs."""
@@ -112,6 +112,7 @@ class Lake:
         exclude: Iterable[str] = (),
         panel: Address | None = None,
         design: Design | Mapping[str, str | None] | None = None,
+        tubes: str | None = None,
         seed: int = 0,
         refit: bool = False,
         **preparation: Any,
@@ -125,6 +126,8 @@ class Lake:
             exclude: Ids to leave out.
             panel: A sheet that names each channel's marker.
             design: The `subject`, `visit`, `group` and `batch` columns; by default, guessed.
+            tubes: The column that names each file's specimen. A specimen's tubes are merged
+                into one sample, imputing the markers that each lacks.
             seed: Seeds every draw, together with each sample's content.
             refit: Fit the defaults again, to the samples that the lake has now.
             **preparation: `markers`, `compensation`, `transform` and the other fields of
@@ -138,6 +141,7 @@ class Lake:
             where=where,
             exclude=[exclude] if isinstance(exclude, str) else list(exclude),
             design=from_arguments(Design, design) if isinstance(design, Mapping) else design,
+            tubes=tubes,
             seed=seed,
         )
         cohort = self.select(request, refit=refit)
@@ -154,7 +158,8 @@ class Lake:
 
     def select(self, request: Request, *, refit: bool = False) -> Cohort:
         """`cohort`, for callers that report `cohort.omissions` themselves."""
-        return make_cohort(self.snapshot(), request, Pins(self._catalogue.bucket, refit))
+        make = make_cohort if request.tubes is None else make_merged_cohort
+        return make(self.snapshot(), request, Pins(self._catalogue.bucket, refit))
 
     def _entry(self, sample: str) -> Entry:
         entries = self.snapshot().entries

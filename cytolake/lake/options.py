@@ -26,6 +26,7 @@ class IngestOptions(Settings):
     @field_validator("populations")
     @classmethod
     def _has_both_fields(cls, pattern: str | None) -> str | None:
-        if pattern is not None and not ("{sample}" in pattern and "{population}" in pattern):
+        plain = (pattern or "").replace("*}", "}")
+        if pattern is not None and not ("{sample}" in plain and "{population}" in plain):
             raise ValueError("it must hold both {sample} and {population}")
         return pattern

@@ -75,7 +75,7 @@ class DensityMorph(Metric):
             a, b = summaries[i], summaries[j]
             a_to_b, b_to_a = cross_distances(indexes[i], indexes[j])
             # A constant marker adds no dimension, so it must not narrow the null reference.
-            dimensions = max(1, np.count_nonzero(a["varies"] | b["varies"]))
+            dimensions = max(1, int((a["varies"] | b["varies"]).sum()))
             values[pair] = max(
                 _departure(a["own"], a_to_b, dimensions), _departure(b["own"], b_to_a, dimensions)
             )
@@ -95,7 +95,7 @@ class DensityMorph(Metric):
             reason = f"The smallest sample has {smallest:,}; more would cost time and add little."
         else:
             reason = "That is the size of the smallest sample."
-        if ignored := np.count_nonzero(counts < least):
+        if ignored := int((counts < least).sum()):
             reason += f" {counted(ignored, 'sample')} of under {least:,.0f} events did not count."
         events = max(2, min(smallest, MOST_EVENTS_BY_DEFAULT))
         return events, [self.choice("events", f"{events:,} events a sample", reason)]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cytolake.errors import UsageError, counted
-from cytolake.formats.locations import Address, absolute, is_remote
+from cytolake.formats.locations import Address, absolute, as_addresses, is_remote
 from cytolake.lake import Lake
 from cytolake.pipeline.defaults import Plan, make_plan
 from cytolake.pipeline.reading import read_pipeline
@@ -34,6 +34,7 @@ def analyze(
     pattern: str | None = None,
     keywords: Mapping[str, str] | None = None,
     populations: str | None = None,
+    tubes: str | None = None,
     refit: bool = False,
     replace: bool = False,
 ) -> list[Study]:
@@ -50,10 +51,10 @@ def analyze(
         raise UsageError(f"--out must be a local folder, not {out}.")
     folder = Path(absolute(out))
     file = folder / FILE
-    listed = [sources] if isinstance(sources, str | PathLike) else sources
     given = {
         "samples": samples and _as_written(samples, folder),
         "panel": panel and _as_written(panel, folder),
+        "tubes": tubes,
         "pattern": pattern,
         "keywords": keywords,
         "populations": populations,
@@ -61,7 +62,7 @@ def analyze(
     saved = read_pipeline(file) if file.exists() else None
     pipeline = _combine(
         _inputs_of(saved) if saved and refit else saved,
-        [_as_written(source, folder) for source in listed],
+        [_as_written(source, folder) for source in as_addresses(sources)],
         {key: value for key, value in given.items() if value},
         folder,
     )
@@ -97,12 +98,14 @@ def _combine(
     saved: Pipeline | None, sources: Sequence[str], given: dict[str, Any], folder: Path
 ) -> Pipeline:
     base = saved or Pipeline()
-    new_panel = "panel" in given and absolute(given["panel"], folder) != base.located(folder).panel
-    if base.chosen and new_panel:
-        raise UsageError(
-            f"The markers in {folder / FILE} were chosen without this panel sheet. "
-            "Add --refit to choose them again."
-        )
+    asked = from_arguments(Pipeline, given).located(folder)
+    for option in ("panel", "tubes"):
+        differs = getattr(asked, option) not in (None, getattr(base.located(folder), option))
+        if base.chosen and differs:
+            raise UsageError(
+                f"The markers in {folder / FILE} were chosen without this --{option}. "
+                "Add --refit to choose them again."
+            )
     written = {absolute(source, folder): source for source in (*sources, *base.sources)}
     order = dict.fromkeys(absolute(source, folder) for source in (*base.sources, *sources))
     data = base.as_data() | given | {"sources": [written[source] for source in order]}

@@ -48,6 +48,7 @@ def make_plan(pipeline: Pipeline, folder: Path, *, refit: bool = False) -> Plan:
     request = Request(
         located.prepare,
         panel=located.panel,
+        tubes=pipeline.tubes,
         where=pipeline.where,
         exclude=pipeline.exclude,
         design=pipeline.design,

@@ -7,6 +7,8 @@ from importlib.metadata import version
 
 import xarray as xr
 
+from cytolake.cohort.events import Sample
+from cytolake.cohort.tubes import MergedEvents
 from cytolake.pipeline.defaults import Plan
 from cytolake.pipeline.spec import Pipeline
 from cytolake.settings import Settings
@@ -24,8 +26,8 @@ class Input(Settings):
     events: int
     compensation: str
     """How it was compensated."""
-    recipe: str
-    """A digest of its scales, matrix, transforms and projection."""
+    key: str
+    """A digest of its content, preparation and seed, under which its results are stored."""
     repairs: str
     """Departures from the file format that the reader resolved."""
 
@@ -74,8 +76,12 @@ def describe_run(plan: Plan, distances: Mapping[str, xr.Dataset]) -> Provenance:
             for metric in plan.pipeline.metrics.wanted
         },
         inputs=[
-            Input(sample=name, compensation=recipe.compensated, recipe=recipe.key, **rows[name])
+            Input(sample=name, compensation=_compensation(member), key=member.key, **rows[name])
             for name, member in cohort.usable.items()
-            if (recipe := member.recipe)
         ],
     )
+
+
+def _compensation(sample: Sample) -> str:
+    tubes = sample.stored.tubes if isinstance(sample.stored, MergedEvents) else [sample]
+    return "; ".join(dict.fromkeys(tube.recipe.compensated for tube in tubes if tube.recipe))

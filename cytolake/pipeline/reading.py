@@ -60,9 +60,9 @@ class _Reader:
         if isinstance(node, SequenceNode):
             return [self.plain(item, depth + 1) for item in node.value]
         if not isinstance(node, MappingNode):
-            if node.tag.endswith(":int") and re.fullmatch(r"0|[1-9]\d{0,18}", node.value):
+            if str(node.tag).endswith(":int") and re.fullmatch(r"0|[1-9]\d{0,18}", node.value):
                 return int(node.value)
-            return None if node.tag.endswith(":null") else node.value
+            return None if str(node.tag).endswith(":null") else node.value
         mapping: dict[str, Any] = {}
         for key, value in node.value:
             if not isinstance(key, ScalarNode):

@@ -6,6 +6,9 @@ from pathlib import Path
 
 from cytolake.pipeline.provenance import Provenance
 from cytolake.pipeline.spec import Pipeline
+from cytolake.settings import Settings
+
+_MODELS: dict[str, type[Settings]] = {"pipeline": Pipeline, "provenance": Provenance}
 
 
 def schemas() -> dict[str, str]:
@@ -13,7 +16,7 @@ def schemas() -> dict[str, str]:
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {
         f"{name}.schema.json": json.dumps(dialect | model.model_json_schema(), indent=1) + "\n"
-        for name, model in {"pipeline": Pipeline, "provenance": Provenance}.items()
+        for name, model in _MODELS.items()
     }
 
 

@@ -88,6 +88,8 @@ class Pipeline(IngestOptions):
     """Files, folders, globs, zip archives or URLs to ingest first. Known files are skipped."""
     panel: str | None = None
     """A sheet that names each channel's marker."""
+    tubes: str | None = None
+    """The column that names each file's specimen, whose tubes are merged into one sample."""
     where: str | None = None
     """A filter on the samples, such as "arm == 'treated' and age > 40"."""
     exclude: Names = ()

@@ -48,7 +48,7 @@ def _commented(model: BaseModel, data: dict[str, Any], depth: int) -> str:
     return text
 
 
-def _update(document: CommentedMap, before: dict[str, Any], after: dict[str, Any]) -> None:
+def _update(document: dict[str, Any], before: dict[str, Any], after: dict[str, Any]) -> None:
     for key in before.keys() - after.keys():
         document.pop(key, None)
     for key, value in after.items():

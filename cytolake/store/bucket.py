@@ -101,9 +101,10 @@ class Bucket:
     @contextmanager
     def failures(self, action: str, *kinds: type[Exception]) -> Iterator[None]:
         """Turn the errors of a storage library into one that says where and what."""
+        caught: tuple[type[Exception], ...] = (BaseError, OSError, *kinds)
         try:
             yield
-        except (BaseError, OSError, *kinds) as error:
+        except caught as error:
             cause = str(error).partition("\n")[0]
             if isinstance(error, FileNotFoundError):
                 cause = f"not found ({cause})"

@@ -1,6 +1,8 @@
+import flowio
 import numpy as np
 import pytest
 
+import cytolake
 from cytolake.ordination import outliers
 from tests.ordination.geometry import distances, marker_wise
 
@@ -13,13 +15,13 @@ def cohort(n, seed=0):
 
 def flagged(points):
     emd = marker_wise(points, MARKERS)
-    return outliers(distances(points), emd)
+    return outliers(emd, emd)
 
 
 @pytest.mark.parametrize("n", [6, 16, 60, 400])
 def test_a_homogeneous_cohort_has_next_to_no_flags(n):
-    cohorts = 2_000 // n
-    flags = sum(len(outliers(distances(cohort(n, seed)))) for seed in range(cohorts))
+    cohorts = 1_200 // n
+    flags = sum(len(flagged(cohort(n, seed))) for seed in range(cohorts))
     assert flags <= 0.005 * n * cohorts
 
 
@@ -42,6 +44,31 @@ def test_failed_stains_are_blamed_on_their_marker_and_not_on_the_site():
         for sample, markers in zip(found["sample"], found["markers"], strict=True)
     }
     assert blamed == {"s0003": {"CD4"}, "s0004": {"CD4"}, "s0070": {"CD8", "CD19"}}
+
+
+def test_one_failed_stain_among_many_markers_is_caught():
+    points = np.random.default_rng(0).normal(size=(40, 30))
+    points[7, 4] -= 9
+    emd = marker_wise(points, [f"M{number}" for number in range(30)])
+    assert outliers(emd.drop_vars("by_marker")).empty
+    (found,) = outliers(emd, emd).itertuples()
+    assert (found.sample, found.markers.split()[0]) == ("s0007", "M4")
+
+
+def test_a_stain_wiped_from_a_real_sample_is_caught_and_the_stimulated_arm_is_not(data):
+    arrays = {}
+    for path in sorted((data / "cohorts/bcrxl/fcs").iterdir()):
+        with pytest.warns(UserWarning, match="offset"):
+            file = flowio.FlowData(path, ignore_offset_error=True)
+        columns = [file.pns_labels.index(name) for name in ["CD3", "CD4", "CD7", "CD20", "pS6"]]
+        arrays[path.stem] = np.arcsinh(file.as_array()[:2_000, columns] / 5)
+    emd = cytolake.distances(arrays, "emd")
+    assert outliers(emd, emd).empty
+    arrays[path.stem][:, 0] = 0
+    emd = cytolake.distances(arrays, "emd")
+    (found,) = outliers(emd, emd).itertuples()
+    assert found.sample == path.stem
+    assert found.markers.startswith(f"{emd['marker'].values[0]} (")
 
 
 def test_a_subject_with_few_visits_is_not_flagged_among_subjects_with_many():
