@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from cytolake.ordination.explanation import explain
     from cytolake.ordination.quantities import quantities
     from cytolake.pipeline import analyze, run
+    from cytolake.populations import label
 
 __all__ = [
     "Cohort",
@@ -29,6 +30,7 @@ __all__ = [
     "distances",
     "explain",
     "inspect",
+    "label",
     "outliers",
     "pcoa",
     "place",
@@ -46,6 +48,7 @@ _HOMES = {
     "distances": "metrics",
     "explain": "ordination.explanation",
     "inspect": "lake.inspection",
+    "label": "populations",
     "outliers": "ordination",
     "pcoa": "ordination",
     "place": "ordination",
@@ -53,7 +56,7 @@ _HOMES = {
     "run": "pipeline",
     "sinkhorn": "kernels.sinkhorn",
 }
-_PUBLIC_PACKAGES = ("prepare", "report", "simulate")
+_PUBLIC_PACKAGES = ("populations", "prepare", "report", "simulate")
 
 
 def __getattr__(name: str) -> Any:

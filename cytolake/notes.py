@@ -1,7 +1,11 @@
 """What a run tells its user: the defaults it chose, and whatever it left out."""
 
+import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
+
+from cytolake.errors import CytolakeWarning, counted, some
 
 
 @dataclass(frozen=True)
@@ -28,3 +32,16 @@ class Omission:
     count: int = 1
     problem: bool = False
     """Whether the user must act. A command that meets a problem exits with status 1."""
+
+
+def warn_of(omissions: Iterable[Omission]) -> None:
+    """Tell the caller of a public function, in one warning for each kind of omission."""
+    by_kind: dict[str, list[Omission]] = {}
+    for omission in omissions:
+        # Events are left out for a few fixed reasons; a sample's reason holds its own figures.
+        cause = omission.reason if omission.kind == "events" else omission.kind
+        by_kind.setdefault(cause, []).append(omission)
+    for found in by_kind.values():
+        total = counted(sum(o.count for o in found), found[0].kind.removesuffix("s"))
+        message = f"{total} ({some(o.name for o in found)}). {found[0].reason}"
+        warnings.warn(message, CytolakeWarning, stacklevel=3)

@@ -1,5 +1,6 @@
 """From a selection to a cohort: the markers, the fitted defaults, and each sample's recipe."""
 
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -63,6 +64,8 @@ def make_cohort(snapshot: Snapshot, request: Request, pins: Pins) -> Cohort:
         choices=(*assembly.choices, *guessed),
         omissions=(*selection.omissions, *unused),
         other_panels=other_panels,
+        headers=selection.headers,
+        remake=lambda other: make_cohort(snapshot, replace(request, preparation=other), pins),
     )
 
 

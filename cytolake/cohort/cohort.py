@@ -1,6 +1,6 @@
 """A lazy selection of prepared samples."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -8,11 +8,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pandas as pd
 
 from cytolake.cohort.census import Census, take_census
-from cytolake.cohort.events import Sample
+from cytolake.cohort.events import Gate, Sample
 from cytolake.errors import InputError, UsageError, counted, some, suggest
+from cytolake.formats.recording import Header
 from cytolake.notes import Choice, Omission
 from cytolake.prepare import Preparation
+from cytolake.prepare.spelling import marker_key
 from cytolake.settings import Design
+from cytolake.store.bucket import Bucket
+from cytolake.store.events import StoredEvents
+from cytolake.store.labels import LabelSet, LabelStore
 from cytolake.store.pins import Fitted, Pins
 
 if TYPE_CHECKING:
@@ -45,15 +50,56 @@ class Cohort:
     """The samples and channels that it leaves out, with their reasons."""
     other_panels: frozenset[str] = frozenset()
     """The samples among those that lack some of its markers."""
+    headers: Mapping[str, Header] = field(default_factory=dict)
+    """Of the files. Arrays and merged tubes have none."""
+    narrowed: tuple[tuple[LabelSet, str], ...] = ()
+    """The populations that its events belong to, each with its label set."""
+    labels: LabelSet | None = None
+    """The label set whose membership its blocks carry."""
+    remake: Callable[[Preparation], "Cohort"] | None = None
+    """The same selection, not narrowed, under another preparation."""
 
     def __len__(self) -> int:
         return len(self.members)
 
     def __repr__(self) -> str:
-        return (
-            f"<Cohort of {counted(len(self), 'sample')}, "
-            f"{counted(int(self.samples['events'].sum()), 'event')}: {some(self.columns, 12)}>"
-        )
+        events = counted(int(self.samples["events"].sum()), "event")
+        if self.narrowed:
+            events = f"within {' and '.join(name for _, name in self.narrowed)}"
+        return f"<Cohort of {counted(len(self), 'sample')}, {events}: {some(self.columns, 12)}>"
+
+    @property
+    def bucket(self) -> Bucket:
+        return self.pins.bucket
+
+    @property
+    def scope(self) -> list[list[str]]:
+        """What it is narrowed to, in a form that stays the same as samples are added."""
+        return [[name, labels.definition] for labels, name in self.narrowed]
+
+    def within(self, population: str) -> "Cohort":
+        """The same samples, narrowed to a population. `set:name` tells namesakes apart."""
+        return self._within(*LabelStore(self.bucket).holding(population))
+
+    def with_labels(self, labels: LabelSet) -> "Cohort":
+        """The samples that the set has labelled, with each event's membership in their blocks."""
+        labelled = self._having(labels, lambda member, found: replace(member, labels=found))
+        return replace(labelled, labels=labels)
+
+    def with_markers(self, markers: Iterable[str]) -> "Cohort":
+        """The same samples on their markers and, after those, any of these that they lack."""
+        known = set(map(marker_key, self.markers))
+        more = {key: name for name in markers if (key := marker_key(name)) not in known}
+        if not more:
+            return self.unprojected
+        if self.remake is None:
+            missing = next(iter(more.values()))
+            raise UsageError(f"There is no marker {missing!r}. {suggest(missing, self.markers)}")
+        wider = {"markers": (*self.markers, *more.values()), "sma": None}
+        cohort = self.remake(self.preparation.model_copy(update=wider))
+        for labels, population in self.narrowed:
+            cohort = cohort._within(labels, population)
+        return cohort
 
     def events(self) -> "dd.DataFrame":
         """Prepared events, with a `sample` column and a partition for each stored chunk.
@@ -94,7 +140,8 @@ class Cohort:
     def pinned(self, question: Any, fit: Callable[[], Fitted]) -> Fitted:
         """A default fitted to this cohort once, and kept in the lake as samples are added."""
         scale = self.preparation.model_dump(mode="json")
-        return self.pins.get([question, scale, self.columns, self.where, self.seed], fit)
+        asked = [question, scale, self.columns, self.where, self.scope, self.seed]
+        return self.pins.get(asked, fit)
 
     def by_column(
         self, setting: str, given: Mapping[str, Value], fit: Callable[[], Mapping[str, Value]]
@@ -108,3 +155,30 @@ class Cohort:
                 )
         values = given if len(given) == len(self.columns) else {**fit(), **given}
         return {name: values[name] for name in self.columns}
+
+    def _within(self, labels: LabelSet, population: str) -> "Cohort":
+        column = labels.position(population)
+        narrowed = self._having(
+            labels,
+            lambda member, found: replace(member, gates=(*member.gates, Gate(found, column))),
+        )
+        return replace(narrowed, narrowed=(*self.narrowed, (labels, population)))
+
+    def _having(
+        self, labels: LabelSet, attach: Callable[[Sample, StoredEvents], Sample]
+    ) -> "Cohort":
+        members = {
+            name: attach(member, found)
+            for name, member in self.members.items()
+            if (found := labels.membership(self.bucket, member.stored.content, member.size))
+        }
+        reason = f"The label set {labels.name!r} does not cover it. Label a cohort that holds it."
+        if not members:
+            raise InputError(f"No sample is left. {next(iter(self.members))}: {reason}")
+        missing = [
+            Omission("sample", n, reason, problem=True) for n in self.members if n not in members
+        ]
+        samples = self.samples.loc[list(members)]
+        return replace(
+            self, samples=samples, members=members, omissions=(*self.omissions, *missing)
+        )

@@ -10,6 +10,7 @@ import numpy as np
 from cytolake.prepare import Recipe
 from cytolake.store.bucket import Bucket
 from cytolake.store.derived import Arrays
+from cytolake.store.events import StoredEvents
 from cytolake.store.keys import digest
 
 KEPT_VALUES = 4_000_000
@@ -17,13 +18,15 @@ KEPT_VALUES = 4_000_000
 
 
 class Block(NamedTuple):
-    """The same rows, as stored and as prepared."""
+    """The same rows, as stored, as prepared and as labelled."""
 
     stored: np.ndarray
     values: np.ndarray
+    members: np.ndarray
+    """(events, populations) booleans or weights. Without labels there are no columns."""
 
     def take(self, rows: np.ndarray) -> "Block":
-        return Block(self.stored[rows], self.values[rows])
+        return Block(self.stored[rows], self.values[rows], self.members[rows])
 
 
 class Chunked(Protocol):
@@ -47,6 +50,13 @@ class Chunked(Protocol):
     def chunk(self, number: int) -> np.ndarray: ...
 
 
+class Gate(NamedTuple):
+    """One population of a sample's membership array."""
+
+    membership: StoredEvents
+    column: int
+
+
 @dataclass(frozen=True)
 class Sample:
     """Stored events and the way to prepare them. Without a recipe they stay as stored."""
@@ -54,10 +64,20 @@ class Sample:
     stored: Chunked
     recipe: Recipe | None
     seed: int
+    gates: tuple[Gate, ...] = ()
+    """Only the events inside all of these are read."""
+    labels: StoredEvents | None = None
+    """The membership array that blocks carry."""
 
     @cached_property
     def key(self) -> str:
-        return digest(self.stored.content, self.recipe.key if self.recipe else None, self.seed)
+        return digest(
+            self.stored.content,
+            self.recipe and self.recipe.key,
+            self.seed,
+            [(gate.membership.content, gate.column) for gate in self.gates],
+            self.labels and self.labels.content,
+        )
 
     @property
     def bucket(self) -> Bucket:
@@ -73,6 +93,35 @@ class Sample:
     def open(self) -> "Events":
         return Events(self)
 
+    def inside(self, number: int) -> np.ndarray | None:
+        """The rows of a chunk that pass the gates; None without gates.
+
+        Where membership is a probability, a seeded draw keeps each event with that probability.
+        """
+        if not self.gates:
+            return None
+        shares = np.prod([self._beside(g.membership, number)[:, g.column] for g in self.gates], 0)
+        if shares.dtype.kind == "f":
+            shares = self.rng(f"gates of chunk {number}").random(len(shares)) < shares
+        return np.flatnonzero(shares)
+
+    def block(self, number: int) -> Block:
+        """The events of one chunk that pass the gates, whether their values are finite or not."""
+        stored = self.stored.chunk(number)
+        members = self._beside(self.labels, number) if self.labels else stored[:, :0]
+        if (inside := self.inside(number)) is not None:
+            stored, members = stored.take(inside, axis=0), members.take(inside, axis=0)
+        return Block(stored, self.prepare(stored), members)
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """Seeded by the sample's content and the study's seed, never by a name or a position."""
+        return np.random.default_rng(int(digest(self.stored.content, self.seed, purpose), 16))
+
+    def _beside(self, membership: StoredEvents, number: int) -> np.ndarray:
+        sizes = self.stored.chunk_sizes
+        start = sum(sizes[:number])
+        return membership.between(start, start + sizes[number])
+
 
 class Events:
     """Streams a sample's usable events: those with a finite value in every column."""
@@ -87,7 +136,7 @@ class Events:
 
     def all_blocks(self) -> Iterator[Block]:
         """Unusable events too."""
-        return map(self._read, range(len(self.sample.stored.chunk_sizes)))
+        return map(self.sample.block, range(len(self.sample.stored.chunk_sizes)))
 
     def total(self, chunk: Callable[[np.ndarray], Arrays]) -> Arrays:
         """The sum of `chunk(values)` over the blocks, always in the same order."""
@@ -122,16 +171,10 @@ class Events:
         return _Half(self, 0), _Half(self, 1)
 
     def rng(self, purpose: str) -> np.random.Generator:
-        """Seeded by the sample's content and the study's seed, never by a name or a position."""
-        seed = digest(self.sample.stored.content, self.sample.seed, purpose)
-        return np.random.default_rng(int(seed, 16))
-
-    def _read(self, number: int) -> Block:
-        stored = self.sample.stored.chunk(number)
-        return Block(stored, self.sample.prepare(stored))
+        return self.sample.rng(purpose)
 
     def _usable(self, number: int) -> Block:
-        block = self._read(number)
+        block = self.sample.block(number)
         usable = np.isfinite(block.values)
         if not usable.all():
             block = block.take(usable.all(axis=1))

@@ -23,7 +23,7 @@ class _Partitions:
         return frame
 
     def __call__(self, number: int, sample: Sample, chunk: int) -> pd.DataFrame:
-        frame = self.frame(number, sample.prepare(sample.stored.chunk(chunk)))
+        frame = self.frame(number, sample.block(chunk).values)
         if isinstance(sample.stored, MergedEvents):
             frame["imputed"] = ", ".join(sample.stored.imputed(chunk))
         return frame

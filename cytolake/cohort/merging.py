@@ -80,7 +80,7 @@ def _specimens(snapshot: Snapshot, request: Request) -> dict[str, str]:
 
 
 def _choose_union(assembly: Assembly, specimen_of: dict[str, str]) -> None:
-    by_specimen = defaultdict(list)
+    by_specimen: dict[str, list[str]] = defaultdict(list)
     for panel in group_panels(assembly.selection.headers, assembly.preparation.aliases):
         for name in panel.samples:
             by_specimen[specimen_of[name]] += panel.markers

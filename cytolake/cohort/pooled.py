@@ -32,7 +32,8 @@ class StoredDraw(Summary):
 
 def pool_members(samples: Iterable[Sample]) -> list[Sample]:
     """Hash order picks samples at random, and the same ones whatever they are called."""
-    by_key = {(sample.stored.content, sample.key): sample for sample in samples}
+    unlabelled = (replace(sample, labels=None) for sample in samples)
+    by_key = {(sample.stored.content, sample.key): sample for sample in unlabelled}
     return [by_key[key] for key in sorted(by_key)[:POOLED_SAMPLES]]
 
 

@@ -178,7 +178,8 @@ def _difference(panel: Panel, largest: Panel) -> str:
 def _warnings(
     table: pd.DataFrame, headers: Mapping[str, Header], aliases: Mapping[str, str]
 ) -> list[str]:
-    unnamed, markers_on = [], defaultdict(Counter[str])
+    unnamed = []
+    markers_on: dict[str, Counter[str]] = defaultdict(Counter)
     for name, header in headers.items():
         infos = default_markers(describe_channels(header, aliases))
         if not any(info.role == "marker" for info in infos):

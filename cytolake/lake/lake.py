@@ -21,6 +21,7 @@ from cytolake.settings import Design, from_arguments
 from cytolake.store.bucket import Bucket
 from cytolake.store.catalogue import Catalogue, Snapshot
 from cytolake.store.entries import Entry
+from cytolake.store.labels import LabelSet, LabelStore
 from cytolake.store.pins import Pins
 
 if TYPE_CHECKING:
@@ -58,6 +59,11 @@ class Lake:
     def samples(self) -> pd.DataFrame:
         """By id: `events`, the metadata, `source`, `content`, `duplicate_of` and `repairs`."""
         return self.snapshot().samples.copy()
+
+    @property
+    def labels(self) -> dict[str, LabelSet]:
+        """The label sets by name. `cytolake.label` makes them."""
+        return LabelStore(self._catalogue.bucket).all()
 
     def snapshot(self) -> Snapshot:
         return self._fixed or self._catalogue.read()
@@ -109,6 +115,7 @@ class Lake:
         self,
         where: str | None = None,
         *,
+        population: str | None = None,
         exclude: Iterable[str] = (),
         panel: Address | None = None,
         design: Design | Mapping[str, str | None] | None = None,
@@ -123,6 +130,7 @@ class Lake:
 
         Args:
             where: A filter on `lake.samples`, such as `"arm == 'treated' and age > 40"`.
+            population: Narrows every sample to this population of one of the lake's label sets.
             exclude: Ids to leave out.
             panel: A sheet that names each channel's marker.
             design: The `subject`, `visit`, `group` and `batch` columns; by default, guessed.
@@ -148,6 +156,9 @@ class Lake:
         problems = [omission for omission in cohort.omissions if omission.problem]
         if problems and request.preparation.compensation is not None:
             raise InputError(f"{some(o.name for o in problems)}: {problems[0].reason}")
+        if population is not None:
+            cohort = cohort.within(population)
+            problems = [omission for omission in cohort.omissions if omission.problem]
         if surprises := problems or [o for o in cohort.omissions if o.name in cohort.other_panels]:
             message = (
                 f"{counted(len(surprises), 'sample')} left out "

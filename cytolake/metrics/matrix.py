@@ -1,7 +1,6 @@
 """The matrix of distances between all samples of a cohort."""
 
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +12,12 @@ from cytolake.cohort.arrays import as_cohort
 from cytolake.cohort.events import Sample
 from cytolake.engine.samples import map_samples
 from cytolake.engine.tiles import compare_samples, tile_side
-from cytolake.errors import CytolakeWarning, InputError, UsageError, counted, some, suggest
+from cytolake.errors import InputError, UsageError, suggest
 from cytolake.metrics.densitymorph import DensityMorph
 from cytolake.metrics.emd import EMD
 from cytolake.metrics.metric import Metric, Survey
 from cytolake.metrics.transport import Sinkhorn, Wasserstein
-from cytolake.notes import Omission
+from cytolake.notes import Omission, warn_of
 from cytolake.settings import from_arguments
 
 METRICS: dict[str, type[Metric]] = {
@@ -65,21 +64,18 @@ def distances(
         raise UsageError("A cohort has its own seed: use `lake.cohort(seed=...)`.")
     cohort = as_cohort(samples, seed=parameters.pop("seed", 0))
     asked = from_arguments(METRICS[metric.casefold()], parameters)
-    fitted, _ = asked.fitted(cohort_for(asked, cohort))
+    fitted, _ = asked.fitted(asked.view(cohort))
     measurement = measure(cohort, fitted, tile=tile)
-    _warn([*cohort.census.omissions, *measurement.omissions], fitted)
+    omissions = *cohort.census.omissions, *measurement.omissions
+    warn_of(o for o in omissions if o.reason not in fitted.tallies.values())  # the result has those
     return measurement.distances
-
-
-def cohort_for(metric: Metric, cohort: Cohort) -> Cohort:
-    return cohort.unprojected if metric.on_markers else cohort
 
 
 def measure(cohort: Cohort, metric: Metric, *, tile: int | None = None) -> Measurement:
     """The matrix of a fitted metric."""
     if tile is not None and tile < 1:
         raise UsageError(f"`tile` must be at least 1, not {tile}.")
-    cohort = cohort_for(metric, cohort)
+    cohort = metric.view(cohort)
     omissions: list[Omission] = []
 
     def without(reasons: Mapping[str, str | None]) -> dict[str, Sample]:
@@ -141,13 +137,3 @@ def _unconverged(metric: Metric, converged: np.ndarray) -> list[Omission]:
         "them. For Sinkhorn, raise `epsilon`."
     )
     return [Omission("pairs", metric.name, reason, pairs, problem=True)] if pairs else []
-
-
-def _warn(omissions: Sequence[Omission], metric: Metric) -> None:
-    """The result holds the tallies; anything else must not pass unseen."""
-    for kind in ("sample", "events", "pairs"):
-        found = [o for o in omissions if o.kind == kind and o.reason not in metric.tallies.values()]
-        if found:
-            total = counted(sum(o.count for o in found), kind.removesuffix("s"))
-            message = f"{total} ({some(o.name for o in found)}). {found[0].reason}"
-            warnings.warn(message, CytolakeWarning, stacklevel=3)

@@ -26,6 +26,10 @@ class Metric(PairSummary):
     tallies: ClassVar[dict[str, str]] = {}
     """Counts in the summary of events that were not used as they are, and why not."""
 
+    def view(self, cohort: Cohort) -> Cohort:
+        """The cohort as this metric reads it, which `fitted` is given too."""
+        return cohort.unprojected if self.on_markers else cohort
+
     def fitted(self, cohort: Cohort) -> tuple[Self, list[Choice]]:
         """A copy with a literal for every parameter, and the reasons for those it chose."""
         raise NotImplementedError

@@ -8,7 +8,6 @@ from typing import Any
 from cytolake.cohort import Cohort
 from cytolake.cohort.selection import Request
 from cytolake.lake import Lake
-from cytolake.metrics.matrix import cohort_for
 from cytolake.notes import Choice
 from cytolake.ordination.quantities import fit_thresholds
 from cytolake.pipeline.spec import Metrics, Pipeline, Reason, Record
@@ -57,7 +56,7 @@ def make_plan(pipeline: Pipeline, folder: Path, *, refit: bool = False) -> Plan:
     cohort = Lake(located.lake).select(request, refit=refit)
     fresh, metrics = list(cohort.choices), {}
     for metric in pipeline.metrics.wanted:
-        metrics[metric.name], choices = metric.fitted(cohort_for(metric, cohort))
+        metrics[metric.name], choices = metric.fitted(metric.view(cohort))
         fresh += choices
     thresholds, choices = fit_thresholds(cohort, pipeline.thresholds)
     fresh = _one_a_setting([*fresh, *choices])

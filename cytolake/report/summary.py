@@ -110,8 +110,9 @@ def _associations(study: Study) -> Iterator[Finding]:
     if unlinked := [
         name for name in tests["quantity"].unique() if name not in set(linked["quantity"])
     ]:
+        names = listed(unlinked, "or") if len(unlinked) <= 5 else some(unlinked)
         yield Finding(
-            f"No link was found with {listed(unlinked, 'or') if len(unlinked) <= 5 else some(unlinked)}.",
+            f"No link was found with {names}.",
             "That does not rule out a difference that is small, or confined to rare cells.",
         )
 

@@ -22,6 +22,11 @@ CHUNK_ROWS = 65_536
 
 _CHECKSUM_BYTES = 4
 _COMPRESSOR, _LEVEL = "lz4", 1
+_REMEDIES = (
+    "Ingest the sample's file again with --replace, or restore a backup. `lake.samples` gives the "
+    "file for each `content`.",
+    "Restore a backup, or delete the lake's `derived` folder and make the object again.",
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class StoredEvents:
     rows: int
     columns: int
     dtype: str
+    folder: str = "events"
 
     @property
     def chunk_sizes(self) -> tuple[int, ...]:
@@ -45,7 +51,7 @@ class StoredEvents:
         return [self.key(name) for name in ("zarr.json", "values/zarr.json", *chunks)]
 
     def key(self, name: str) -> str:
-        return f"events/{self.content}.zarr/{name}"
+        return f"{self.folder}/{self.content}.zarr/{name}"
 
     def chunk(self, number: int) -> np.ndarray:
         """One (rows, channels) chunk, checked against its checksum."""
@@ -53,18 +59,23 @@ class StoredEvents:
         stored = self.bucket.get(key)
         body = bytes(stored[:-_CHECKSUM_BYTES]) if stored else b""
         if not stored or not body or stored[-_CHECKSUM_BYTES:] != _checksum(body):
-            raise StorageError(
-                f"{self.bucket.address}/{key} is {'missing' if stored is None else 'damaged'}. "
-                "Ingest the sample's file again with --replace, or restore a backup. "
-                "`lake.samples` gives the file for each `content`."
-            )
+            fault = "missing" if stored is None else "damaged"
+            remedy = _REMEDIES[self.folder != "events"]
+            raise StorageError(f"{self.bucket.address}/{key} is {fault}. {remedy}")
         values = np.empty((min(CHUNK_ROWS, self.rows), self.columns), self.dtype)
         blosc.decompress(body, values)
         return values[: self.rows - number * CHUNK_ROWS]
 
+    def between(self, start: int, stop: int) -> np.ndarray:
+        """The rows from `start` up to `stop`, of which there must be some."""
+        first, last = start // CHUNK_ROWS, (stop - 1) // CHUNK_ROWS
+        chunks = [self.chunk(number) for number in range(first, last + 1)]
+        joined = chunks[0] if first == last else np.concatenate(chunks)
+        return joined[start - first * CHUNK_ROWS : stop - first * CHUNK_ROWS]
+
 
 def write_events(
-    bucket: Bucket, chunks: Iterable[np.ndarray], channels: Sequence[str]
+    bucket: Bucket, chunks: Iterable[np.ndarray], channels: Sequence[str], folder: str = "events"
 ) -> StoredEvents:
     """Stream chunks of `CHUNK_ROWS` rows into the lake.
 
@@ -87,7 +98,7 @@ def write_events(
             bucket.delete(key)
         raise
     hashed.update(json.dumps([last.dtype.name, list(channels)]).encode())
-    events = StoredEvents(bucket, hashed.hexdigest(), rows, len(channels), last.dtype.name)
+    events = StoredEvents(bucket, hashed.hexdigest(), rows, len(channels), last.dtype.name, folder)
 
     for number, key in enumerate(staged):
         bucket.move(key, events.key(_chunk_name(number)))
@@ -129,7 +140,7 @@ def _array_metadata(events: StoredEvents) -> bytes:
         shape=[events.rows, events.columns],
         dimension_names=["event", "channel"],
         data_type=events.dtype,
-        fill_value="NaN",
+        fill_value={"f": "NaN", "b": False}.get(np.dtype(events.dtype).kind, 0),
         chunk_grid=named("regular", chunk_shape=[chunk_rows, events.columns]),
         chunk_key_encoding=named("default", separator="."),
         codecs=[

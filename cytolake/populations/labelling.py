@@ -1,0 +1,182 @@
+"""Labelling every event of a cohort, and keeping the result in the lake as a named set."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cytolake.cohort import Cohort
+from cytolake.cohort.events import Sample
+from cytolake.engine.samples import Summary, map_samples
+from cytolake.errors import InputError, UsageError, counted, some
+from cytolake.formats.event_columns import in_chunks
+from cytolake.notes import Choice, Omission, warn_of
+from cytolake.populations.labeller import MOST_POPULATIONS, Labeller, Rule, Scheme
+from cytolake.store.bucket import Bucket
+from cytolake.store.derived import Arrays
+from cytolake.store.events import CHUNK_ROWS, write_events
+from cytolake.store.keys import digest
+from cytolake.store.labels import MEMBERSHIP_FOLDER, LabelSet, LabelStore, Membership
+
+
+@dataclass(frozen=True, repr=False)
+class Labelling:
+    """What `label` did."""
+
+    labels: LabelSet
+    method: Labeller
+    """With every default resolved."""
+    samples: list[str]
+    """The ids of the samples that were labelled."""
+    choices: list[Choice]
+    omissions: list[Omission]
+    """Samples that could not be labelled, and counts of events such as those that match nothing."""
+
+    def __repr__(self) -> str:
+        return (
+            f"<Labels {self.labels.name!r} for {counted(len(self.samples), 'sample')}: "
+            f"{some(self.labels.names, 15)}>"
+        )
+
+
+def label(cohort: Cohort, method: Labeller, *, name: str | None = None) -> Labelling:
+    """Label every event, and store the labels in the lake. Labelled samples are not read again.
+
+    Args:
+        cohort: The samples. If it is narrowed to a population, other events get no label.
+        method: One of the labellers in `cytolake.populations`.
+        name: Of the label set; by default the method's kind. A set of that name is extended if
+            it was made in the same way, and is otherwise replaced.
+
+    Example::
+
+        cl.label(cohort, cl.populations.Gates(file="gates.xml"))
+        live = lake.cohort(population="Live CD45+")
+    """
+    if not isinstance(cohort, Cohort) or not isinstance(method, Labeller):
+        raise UsageError(
+            "Give a cohort and a labeller: `cl.label(lake.cohort(), cl.populations.Clusters())`."
+        )
+    done = make_labels(cohort, method, name or method.kind)
+    warn_of(done.omissions)
+    return done
+
+
+def make_labels(cohort: Cohort, method: Labeller, name: str) -> Labelling:
+    """`label`, for callers that report the omissions themselves."""
+    asked, cohort = cohort, cohort.with_markers(method.needs())
+    method, choices = method.fitted(cohort)
+    scheme = method.scheme(cohort)
+    names = _checked_names(scheme)
+    reasons = {o.name: o.reason for o in (*cohort.omissions, *cohort.census.omissions)}
+    rules = {sample: scheme.rules.get(sample) or reasons[sample] for sample in asked.usable}
+    omissions = [
+        Omission("sample", sample, f"Not labelled by {name!r}. {why}", problem=True)
+        for sample, why in rules.items()
+        if isinstance(why, str)
+    ]
+    jobs = {
+        sample: _Job(cohort.members[sample], rule)
+        for sample, rule in rules.items()
+        if not isinstance(rule, str)
+    }
+    if not jobs:
+        raise InputError(f"No sample can be labelled. {omissions[0].name}: {omissions[0].reason}")
+    summary = _Label(method=f"{method.kind} {method.version}", populations=names)
+    results = dict(zip(jobs, map_samples("Labelling", list(jobs.values()), summary), strict=True))
+    omissions += [
+        Omission("events", sample, reason, int(found[tally]))
+        for tally, reason in method.tallies.items()
+        for sample, found in results.items()
+        if found.get(tally)
+    ]
+    memberships = {
+        jobs[sample].sample.stored.content: Membership.model_validate(
+            {field: str(found[field]) for field in Membership.model_fields}
+        )
+        for sample, found in results.items()
+    }
+    described = {
+        method.kind: method.model_dump(mode="json", exclude_none=True),
+        "version": method.version,
+        "model": scheme.model,
+        "prepare": cohort.preparation.model_dump(mode="json", exclude_none=True),
+        "within": cohort.scope,
+    }
+    made = LabelSet(
+        name=name, method=described, populations=scheme.populations, samples=memberships
+    )
+    return Labelling(_keep(cohort.bucket, made), method, list(jobs), choices, omissions)
+
+
+def _checked_names(scheme: Scheme) -> tuple[str, ...]:
+    names = tuple(population.name for population in scheme.populations)
+    if not 0 < len(names) <= MOST_POPULATIONS:
+        raise InputError(
+            f"A label set needs 1 to {MOST_POPULATIONS:,} populations, not {len(names):,}. "
+            "Check that these are labels, or split them into several sets."
+        )
+    if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
+        raise InputError(f"Several populations are called {some(repeated)}. Rename them.")
+    return names
+
+
+def _keep(bucket: Bucket, made: LabelSet) -> LabelSet:
+    store = LabelStore(bucket)
+    earlier = store.find(made.name)
+    if earlier and earlier.definition == made.definition:
+        made = made.model_copy(update={"samples": earlier.samples | made.samples})
+    if made != earlier:
+        store.save(made)
+    return made
+
+
+@dataclass(frozen=True)
+class _Job:
+    """A sample with its own rule, as the engine takes a sample."""
+
+    sample: Sample
+    rule: Rule
+
+    @property
+    def key(self) -> str:
+        return digest(replace(self.sample, labels=None).key, self.rule.key)
+
+    @property
+    def bucket(self) -> Bucket:
+        return self.sample.bucket
+
+    @property
+    def size(self) -> int:
+        return self.sample.size
+
+    def open(self) -> "_Job":
+        return self
+
+
+class _Label(Summary):
+    name, version = "labels", 1
+    method: str
+    populations: tuple[str, ...]
+
+    def summarise(self, job: _Job) -> Arrays:
+        tallies: Counter[str] = Counter()
+
+        def chunks() -> Iterator[np.ndarray]:
+            for number, size in enumerate(job.sample.stored.chunk_sizes):
+                inside = job.sample.inside(number)
+                members, counts = job.rule(job.sample.block(number))
+                tallies.update(counts)
+                if inside is None:
+                    yield members
+                else:
+                    every_event = np.zeros((size, members.shape[1]), members.dtype)
+                    every_event[inside] = members
+                    yield every_event
+
+        even = in_chunks(chunks(), CHUNK_ROWS)
+        stored = write_events(job.bucket, even, self.populations, MEMBERSHIP_FOLDER)
+        job.bucket.flush(stored.keys)
+        found = {**tallies, "content": stored.content, "dtype": stored.dtype}
+        return {name: np.array(value) for name, value in found.items()}
