@@ -1,9 +1,9 @@
 """Maps of samples, and what explains them."""
 
+from cytolake.kernels.valleys import positivity_threshold
 from cytolake.ordination.explanation import explain
 from cytolake.ordination.explanatory import components
 from cytolake.ordination.maps import pcoa, place
 from cytolake.ordination.outlying import outliers
-from cytolake.ordination.thresholds import positivity_threshold
 
 __all__ = ["components", "explain", "outliers", "pcoa", "place", "positivity_threshold"]

@@ -1,7 +1,6 @@
 """The quantities U1, U2 and U3 that explain a map, from all events of each sample."""
 
 from collections.abc import Mapping
-from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -9,14 +8,11 @@ import pandas as pd
 
 from cytolake.cohort import Cohort
 from cytolake.cohort.events import Events
-from cytolake.cohort.pooled import fit_to_pooled, tidy
 from cytolake.engine.samples import Summary, map_samples
 from cytolake.kernels.tallies import positive_tallies
-from cytolake.notes import Choice
-from cytolake.ordination.thresholds import positivity_threshold
+from cytolake.populations.thresholds import fit_thresholds
 from cytolake.store.derived import Arrays
 from cytolake.store.entries import OWN_COLUMNS
-from cytolake.store.pins import Fitted
 
 FEWEST_POSITIVES_FOR_A_MEAN = 10
 
@@ -33,22 +29,6 @@ class Positives(Summary):
             return {"events": np.array(len(values)), "both": both, "sums": sums}
 
         return events.total(chunk)
-
-
-def fit_thresholds(
-    cohort: Cohort, given: Mapping[str, float]
-) -> tuple[dict[str, float], list[Choice]]:
-    """A positivity threshold for each marker: as given, or else from pooled events."""
-    cohort = cohort.unprojected
-    choices: list[Choice] = []
-
-    def fitted() -> dict[str, float]:
-        fit = partial(fit_to_pooled, cohort.usable.values(), partial(_thresholds, cohort.markers))
-        thresholds, reasons = cohort.pinned("thresholds", fit)
-        choices.extend(reasons)
-        return thresholds
-
-    return cohort.by_column("thresholds", given, fitted), choices
 
 
 def quantities(cohort: Cohort, *, thresholds: Mapping[str, float] | None = None) -> pd.DataFrame:
@@ -84,16 +64,3 @@ def quantities(cohort: Cohort, *, thresholds: Mapping[str, float] | None = None)
         "covariate": cohort.samples.drop(columns=list(OWN_COLUMNS), errors="ignore").loc[index],
     }
     return pd.concat(kinds, axis=1, names=["kind", "quantity"])
-
-
-def _thresholds(markers: tuple[str, ...], pool: np.ndarray) -> Fitted:
-    thresholds: dict[str, float] = {}
-    by_method: dict[str, list[str]] = {}
-    for marker, values in zip(markers, pool.T, strict=True):
-        threshold, method = positivity_threshold(values)
-        spread = values.std()
-        thresholds[marker] = tidy(threshold, spread) if spread else threshold
-        by_method.setdefault(method, []).append(marker)
-    how = "; ".join(f"{method} for {', '.join(names)}" for method, names in by_method.items())
-    reason = f"From pooled events: {how}."
-    return thresholds, [Choice("thresholds", "a positivity threshold for each marker", reason)]

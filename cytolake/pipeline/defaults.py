@@ -9,8 +9,8 @@ from cytolake.cohort import Cohort
 from cytolake.cohort.selection import Request
 from cytolake.lake import Lake
 from cytolake.notes import Choice
-from cytolake.ordination.quantities import fit_thresholds
 from cytolake.pipeline.spec import Metrics, Pipeline, Reason, Record
+from cytolake.populations.thresholds import fit_thresholds
 from cytolake.settings import Design
 from cytolake.store.keys import digest
 
@@ -22,6 +22,7 @@ _ON_THE_PREPARED_SCALE = (
     "metrics.emd",
     "thresholds",
 )
+_BY_MARKER = ("clip", "ranges", "thresholds")
 
 
 @dataclass(frozen=True)
@@ -76,31 +77,47 @@ def make_plan(pipeline: Pipeline, folder: Path, *, refit: bool = False) -> Plan:
         }
     )
     data = resolved.as_data()
-    reasons = _standing(pipeline) | {
-        c.setting: Reason(value=c.value, reason=c.reason, checksum=_checksum(data, c.setting))
-        for c in fresh
-    }
-    record = Record(prepare=_checksum(data, "prepare"), reasons=reasons)
+    reasons = _standing(pipeline)
+    for choice in fresh:
+        users = _checksums(pipeline.as_data(), choice.setting)
+        if earlier := reasons.get(choice.setting):
+            users = {key: own for key, own in users.items() if own not in earlier.checksum.split()}
+        ours = (own for key, own in _checksums(data, choice.setting).items() if key not in users)
+        # A single value is ours even where the user wrote part of it, such as a transform's name.
+        checksum = " ".join(ours) or " ".join(_checksums(data, choice.setting).values())
+        reasons[choice.setting] = Reason(
+            value=choice.value, reason=choice.reason, checksum=checksum
+        )
+    record = Record(prepare=_scale(data), reasons=reasons)
     return Plan(resolved.model_copy(update={"chosen": record}), folder, cohort, fresh)
 
 
 def _standing(pipeline: Pipeline) -> dict[str, Reason]:
-    """The recorded choices that the user has not edited."""
+    """The recorded choices that the user has not edited, or not for every marker."""
     reasons, data = pipeline.chosen.reasons if pipeline.chosen else {}, pipeline.as_data()
-    return {at: why for at, why in reasons.items() if why.checksum == _checksum(data, at)}
+    return {at: why for at, why in reasons.items() if _unedited(data, at, why)}
+
+
+def _unedited(data: dict[str, Any], setting: str, why: Reason) -> list[str]:
+    return [key for key, own in _checksums(data, setting).items() if own in why.checksum.split()]
 
 
 def _without_stale(pipeline: Pipeline) -> Pipeline:
     """Reopen the choices that were fitted for a preparation which the user has since edited."""
     data = pipeline.as_data()
-    if pipeline.chosen is None or pipeline.chosen.prepare == _checksum(data, "prepare"):
+    if pipeline.chosen is None or pipeline.chosen.prepare == _scale(data):
         return pipeline
-    for setting in _standing(pipeline):
-        if setting.startswith(_ON_THE_PREPARED_SCALE):
-            holder, key = _find(data, setting)
-            fitted = holder.pop(key)
-            if setting == "prepare.sma":
-                holder[key] = {"dimensions": fitted["dimensions"]}
+    for setting, why in _standing(pipeline).items():
+        if not setting.startswith(_ON_THE_PREPARED_SCALE):
+            continue
+        holder, key = _find(data, setting)
+        if key in _BY_MARKER:
+            for marker in _unedited(data, setting, why):
+                del holder[key][marker]
+        elif setting == "prepare.sma":
+            holder[key] = {"dimensions": holder[key]["dimensions"]}
+        else:
+            del holder[key]
     return Pipeline.model_validate(data)
 
 
@@ -120,6 +137,13 @@ def _find(data: dict[str, Any], setting: str) -> tuple[dict[str, Any], str]:
     return data, key
 
 
-def _checksum(data: dict[str, Any], setting: str) -> str:
+def _checksums(data: dict[str, Any], setting: str) -> dict[str, str]:
+    """One for each marker's entry or, for other settings, one for the whole value."""
     holder, key = _find(data, setting)
-    return digest(holder.get(key))[:8]
+    parts = holder.get(key, {}) if key in _BY_MARKER else {key: holder.get(key)}
+    return {name: digest(name, value)[:6] for name, value in parts.items()}
+
+
+def _scale(data: dict[str, Any]) -> str:
+    """A checksum of the settings that the fitted ones depend on."""
+    return digest(data["prepare"])[:8]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -20,6 +20,11 @@ class Labelled(NamedTuple):
     """(events, populations) booleans, or float32 weights from 0 to 1."""
     tallies: Mapping[str, int] = {}
     """Events that the user should hear of, by the names in `Labeller.tallies`."""
+
+
+def one_each(positions: np.ndarray, populations: int) -> np.ndarray:
+    """Membership from the position of each event's population, which is -1 for none."""
+    return np.eye(populations + 1, populations, dtype=bool).take(positions, axis=0)
 
 
 class Rule(Protocol):
@@ -52,6 +57,11 @@ class Labeller(Settings):
     """Raise it whenever the labels change, so that stored ones are not reused."""
     tallies: ClassVar[dict[str, str]] = {}
     """For each tally that its rules report, what happened to those events, as a sentence."""
+
+    @classmethod
+    def recalled(cls, settings: Mapping[str, Any], model: str) -> Self:
+        """The labeller that made a stored set, from its fields and its `Scheme.model`."""
+        return cls.model_validate(settings)
 
     def needs(self) -> tuple[str, ...]:
         """Markers that the other methods find prepared, though the cohort may not analyse them."""

@@ -3,16 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from cytolake.cohort import Cohort
-from cytolake.cohort.events import Sample
+from cytolake.cohort.events import Block, Sample
 from cytolake.engine.samples import Summary, map_samples
 from cytolake.errors import InputError, UsageError, counted, some
 from cytolake.formats.event_columns import in_chunks
 from cytolake.notes import Choice, Omission, warn_of
-from cytolake.populations.labeller import MOST_POPULATIONS, Labeller, Rule, Scheme
+from cytolake.populations.labeller import MOST_POPULATIONS, Labelled, Labeller, Rule, Scheme
 from cytolake.store.bucket import Bucket
 from cytolake.store.derived import Arrays
 from cytolake.store.events import CHUNK_ROWS, write_events
@@ -63,12 +64,25 @@ def label(cohort: Cohort, method: Labeller, *, name: str | None = None) -> Label
     return done
 
 
-def make_labels(cohort: Cohort, method: Labeller, name: str) -> Labelling:
-    """`label`, for callers that report the omissions themselves."""
+def make_labels(
+    cohort: Cohort, method: Labeller, name: str, *, extending: LabelSet | None = None
+) -> Labelling:
+    """`label`, for callers that report the omissions themselves.
+
+    With `extending`, an `InputError` is raised rather than replace that set.
+    """
     asked, cohort = cohort, cohort.with_markers(method.needs())
     method, choices = method.fitted(cohort)
     scheme = method.scheme(cohort)
     names = _checked_names(scheme)
+    made = LabelSet(
+        name=name,
+        method=_described(method, scheme, cohort),
+        populations=scheme.populations,
+        samples={},
+    )
+    if extending and made.definition != extending.definition:
+        raise InputError(f"The label set {name!r} was made in another way. Label the cohort again.")
     reasons = {o.name: o.reason for o in (*cohort.omissions, *cohort.census.omissions)}
     rules = {sample: scheme.rules.get(sample) or reasons[sample] for sample in asked.usable}
     omissions = [
@@ -83,6 +97,10 @@ def make_labels(cohort: Cohort, method: Labeller, name: str) -> Labelling:
     }
     if not jobs:
         raise InputError(f"No sample can be labelled. {omissions[0].name}: {omissions[0].reason}")
+    labelled = list(jobs)
+    # A sample with no event in the gate is covered all the same, with nothing in any population.
+    empty = (omission.name for omission in asked.census.omissions if _is_empty(omission))
+    jobs |= {sample: _Job(asked.members[sample], _Nobody(len(names))) for sample in empty}
     summary = _Label(method=f"{method.kind} {method.version}", populations=names)
     results = dict(zip(jobs, map_samples("Labelling", list(jobs.values()), summary), strict=True))
     omissions += [
@@ -97,17 +115,22 @@ def make_labels(cohort: Cohort, method: Labeller, name: str) -> Labelling:
         )
         for sample, found in results.items()
     }
-    described = {
+    made = made.model_copy(update={"samples": memberships})
+    return Labelling(_keep(cohort.bucket, made), method, labelled, choices, omissions)
+
+
+def _described(method: Labeller, scheme: Scheme, cohort: Cohort) -> dict[str, Any]:
+    return {
         method.kind: method.model_dump(mode="json", exclude_none=True),
         "version": method.version,
         "model": scheme.model,
         "prepare": cohort.preparation.model_dump(mode="json", exclude_none=True),
         "within": cohort.scope,
     }
-    made = LabelSet(
-        name=name, method=described, populations=scheme.populations, samples=memberships
-    )
-    return Labelling(_keep(cohort.bucket, made), method, list(jobs), choices, omissions)
+
+
+def _is_empty(omission: Omission) -> bool:
+    return omission.kind == "sample" and not omission.problem
 
 
 def _checked_names(scheme: Scheme) -> tuple[str, ...]:
@@ -130,6 +153,15 @@ def _keep(bucket: Bucket, made: LabelSet) -> LabelSet:
     if made != earlier:
         store.save(made)
     return made
+
+
+@dataclass(frozen=True)
+class _Nobody:
+    populations: int
+    key = "nobody"
+
+    def __call__(self, block: Block) -> Labelled:
+        return Labelled(np.zeros((len(block.values), self.populations), bool))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,41 @@
+"""A positivity threshold for each marker, fitted once to a cohort's pooled events."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from cytolake.cohort import Cohort
+from cytolake.cohort.pooled import fit_to_pooled, tidy
+from cytolake.kernels.valleys import positivity_threshold
+from cytolake.notes import Choice
+from cytolake.store.pins import Fitted
+
+
+def fit_thresholds(
+    cohort: Cohort, given: Mapping[str, float]
+) -> tuple[dict[str, float], list[Choice]]:
+    """A positivity threshold for each marker: as given, or else from pooled events."""
+    cohort = cohort.unprojected
+    choices: list[Choice] = []
+
+    def fitted() -> dict[str, float]:
+        fit = partial(fit_to_pooled, cohort.usable.values(), partial(_thresholds, cohort.markers))
+        thresholds, reasons = cohort.pinned("thresholds", fit)
+        choices.extend(reasons)
+        return thresholds
+
+    return cohort.by_column("thresholds", given, fitted), choices
+
+
+def _thresholds(markers: tuple[str, ...], pool: np.ndarray) -> Fitted:
+    thresholds: dict[str, float] = {}
+    by_method: dict[str, list[str]] = {}
+    for marker, values in zip(markers, pool.T, strict=True):
+        threshold, method = positivity_threshold(values)
+        spread = values.std()
+        thresholds[marker] = tidy(threshold, spread) if spread else threshold
+        by_method.setdefault(method, []).append(marker)
+    how = "; ".join(f"{method} for {', '.join(names)}" for method, names in by_method.items())
+    reason = f"From pooled events: {how}."
+    return thresholds, [Choice("thresholds", "a positivity threshold for each marker", reason)]
