@@ -16,6 +16,8 @@ from cytolake.kernels.jit import kernel
 LEAF = 64
 """Consecutive points that share a bounding box."""
 _DIAGONAL = 32_000  # Of an int16 grid, in cells: differences fit int16, and their squares int32.
+_FEWEST_FOR_BYTES = 17  # Markers. With fewer, int8 saves too little to pay for its loose bounds.
+_BLUR_FOR_BYTES = 0.1  # The longest diagonal of an int8 cell, as a share of the points' spacing.
 _SMALLEST = 1e-150  # A grid's least size, which keeps its scale finite.
 
 
@@ -62,7 +64,9 @@ def spanning(*extents: np.ndarray, spacing: float = 0.0) -> Grid:
     low, high = corners.min(axis=0), corners.max(axis=0)
     centre, half, p = (low + high) / 2, (high - low) / 2, len(low)
     scale = 127 / max(half.max(), _SMALLEST)
-    if packed.HAS_BYTES and p > 16 and math.sqrt(p) < 0.1 * spacing * scale:
+    # Coarser cells would leave many targets within rounding of the nearest, each to be measured.
+    fine_enough = math.sqrt(p) / scale < _BLUR_FOR_BYTES * spacing
+    if packed.HAS_BYTES and p >= _FEWEST_FOR_BYTES and fine_enough:
         return Grid(centre, np.full(p, 127.0), scale, np.int8)
     half *= 1.5  # There are cells to spare for the points that the extents missed.
     scale = _DIAGONAL / max(2 * math.hypot(*half), _SMALLEST)

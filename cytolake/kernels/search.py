@@ -18,7 +18,9 @@ from cytolake.kernels.packed import add_dot, add_gap
 from cytolake.kernels.simd import WIDTH, broadcast, load, store
 
 _BLOCK = 256
-_FAR = 2**31 - 1
+_FAR = 2**30  # Beyond any distance on a grid, yet differences of bounds fit int32.
+_IDLE = -2
+"""The limit of a slot with nothing to do. A bound of 0 can round down this far."""
 _ROUNDS = (0.0, 0.3, 1.0)
 """Leaves are scanned in rounds, nearer ones first, so that they rule out the farther ones. Each
 round takes the bounds up to this share of the way from the lowest to the best distance so far."""
@@ -70,14 +72,14 @@ def _search(
     for first in range(0, n, _BLOCK):
         count = min(_BLOCK, n - first)
         for slot in range(_BLOCK):
-            best[slot], limits[slot] = _FAR, 0
+            best[slot], limits[slot] = _FAR, _IDLE
         _bound_by_boxes(queries.places, first, count, targets.boxes, block)
         if own:
             _scan_own_leaves(queries, first, count, block)
         for share in _ROUNDS:
             for slot in range(count):
                 limit = lowest[slot] + 1 + share * (best[slot] - lowest[slot])
-                limits[slot] = min(limit, _FAR)
+                limits[slot] = min(limit, best[slot])
             _scan(queries, targets, first, block)
         # Guess that the true distance is near the grid's, then go again wherever it was not.
         for slot in range(count):
@@ -90,7 +92,7 @@ def _search(
                 square = squares[first + slot]
                 needed = np.int32(min((math.sqrt(square) * targets.scale + slack) ** 2 + 1, _FAR))
                 short = (limits[slot] > 0) & (needed > limits[slot])
-                limits[slot] = needed if short else 0
+                limits[slot] = needed if short else _IDLE
                 again |= short
 
 
@@ -111,14 +113,18 @@ def _bound_by_boxes(
 
 
 @kernel
-def _choose(
-    bounds: np.ndarray, leaf: int, limits: np.ndarray, caps: np.ndarray, chosen: np.ndarray
-) -> int:
-    """List the queries whose bound for a leaf is below both their limit and their cap."""
+def _choose(bounds: np.ndarray, leaf: int, limits: np.ndarray, chosen: np.ndarray) -> int:
+    """List the queries whose bound for a leaf is below their limit."""
     found = 0
-    for slot in range(0, _BLOCK, WIDTH):
-        visits = load(bounds, (leaf, slot)) < min(load(limits, slot), load(caps, slot))
-        found = append_lanes(chosen, found, slot, visits)
+    for start in range(0, _BLOCK, LEAF):
+        # Queries from one leaf lie together, so that most such runs have none to list.
+        room = simd.splat(np.int32(0))
+        for slot in range(start, start + LEAF, WIDTH):
+            room = min(room, load(bounds, (leaf, slot)) - load(limits, slot))
+        if room < 0:
+            for slot in range(start, start + LEAF, WIDTH):
+                visits = load(bounds, (leaf, slot)) < load(limits, slot)
+                found = append_lanes(chosen, found, slot, visits)
     return found
 
 
@@ -127,17 +133,19 @@ def _scan(queries: Gridded, targets: Gridded, first: int, block: _Block) -> None
     """Raise each bound that matters to the least distance on the grid, four queries at a time."""
     bounds, _, best, limits, chosen, _ = block
     mine, theirs = queries.places, targets.places
+    size = targets.terms.shape[1] // len(bounds)
     for leaf in range(len(bounds)):
-        found = _choose(bounds, leaf, limits, best, chosen)
+        found = _choose(bounds, leaf, limits, chosen)
         if found:
             chosen[found] = chosen[found + 1] = chosen[found + 2] = chosen[found - 1]
         for tile in range((found + 3) // 4):
             k = 4 * tile
             slots = chosen[k], chosen[k + 1], chosen[k + 2], chosen[k + 3]
-            t0 = t1 = t2 = t3 = simd.splat(np.int32(-_FAR - 1))
-            for lane in range(0, LEAF, WIDTH):
+            t0 = t1 = t2 = t3 = simd.splat(np.int32(-_FAR))
+            for lane in range(0, size, WIDTH):
                 s0 = s1 = s2 = s3 = load(targets.terms, (1, leaf * LEAF + lane))
                 for group in range(len(theirs)):
+                    simd.keep_rolled()
                     place = load(theirs, (group, leaf * LEAF + lane))
                     s0 = add_dot(s0, place, broadcast(mine, (group, first + slots[0])))
                     s1 = add_dot(s1, place, broadcast(mine, (group, first + slots[1])))
@@ -149,6 +157,7 @@ def _scan(queries: Gridded, targets: Gridded, first: int, block: _Block) -> None
                 slot = slots[each]
                 square = np.int32(-2 * (tops[each] + queries.terms[0, np.uint64(first + slot)]))
                 bounds[leaf, slot], best[slot] = square, min(best[slot], square)
+                limits[slot] = min(limits[slot], square)
 
 
 @kernel
@@ -156,6 +165,7 @@ def _distances(queries: Gridded, query: int, targets: Gridded, start: int) -> ob
     """A vector of squared distances on the grid, from a query to the targets from `start` on."""
     score = load(targets.terms, (1, start)) + broadcast(queries.terms, (0, query))
     for group in range(len(targets.places)):
+        simd.keep_rolled()
         place = broadcast(queries.places, (group, query))
         score = add_dot(score, load(targets.places, (group, start)), place)
     return score * -2
@@ -187,7 +197,7 @@ def _measure(
     n, p = targets.points.shape
     bounds, _, _, limits, chosen, lanes = block
     for leaf in range(len(bounds)):
-        for k in range(_choose(bounds, leaf, limits, limits, chosen)):
+        for k in range(_choose(bounds, leaf, limits, chosen)):
             slot = chosen[k]
             query, found = np.uint64(first + slot), 0
             for lane in range(0, LEAF, WIDTH):
@@ -203,5 +213,5 @@ def _measure(
                 if square < squares[query] or (square == squares[query] and row < rows[query]):
                     squares[query], rows[query] = square, row
                 if square == 0:
-                    limits[slot] = 0  # Or every duplicate would be tried against every other.
+                    limits[slot] = _IDLE  # Or every duplicate would be tried against every other.
                     break

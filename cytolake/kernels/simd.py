@@ -24,6 +24,7 @@ from cytolake.kernels.lowering import (
     Vector,
     address,
     builtin,
+    call,
     lanewise,
     pick,
     repeat,
@@ -165,6 +166,16 @@ def exp(_: Any, x: Any) -> Any:
         return builder.select(large_enough, builder.fmul(series, scale), singles(0.0))
 
     return Vector(types.float32)(x), lanewise(emit)
+
+
+@intrinsic
+def keep_rolled(_: Any) -> Any:
+    """Stop LLVM from unrolling the enclosing loop, which for a full tile only spills registers."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
+        call(builder, "llvm.sideeffect", ir.VoidType()).attributes.add("convergent")
+
+    return types.none(), generate
 
 
 def _across(combine: Emitter) -> Any:
