@@ -178,8 +178,11 @@ def sweep(plan: Plan, a: np.ndarray, log_scaling: np.ndarray, marginal: np.ndarr
     for j in range(0, m, WIDTH):
         store(scaling, j, simd.exp(load(log_scaling, j)))
         store(marginal, j, splat(0.0))
-    for first in range(0, n, _FLUSH):
-        for i in range(first, min(first + _FLUSH, n), _BAND):
+    u0 = u1 = u2 = u3 = 0.0
+    for first in range(0, n + _BAND, _FLUSH):
+        for last in range(first - _BAND, min(first + _FLUSH - _BAND, n), _BAND):
+            # One band arrives from memory while the one before it, still cached, is summed.
+            i, k = min(last + _BAND, n - _BAND), max(last, 0)
             s0 = s1 = s2 = s3 = zero
             for j in range(0, m, WIDTH):
                 scale = load(scaling, j)
@@ -187,14 +190,13 @@ def sweep(plan: Plan, a: np.ndarray, log_scaling: np.ndarray, marginal: np.ndarr
                 s1 = multiply_add(load(gibbs, (i + 1, j)), scale, s1)
                 s2 = multiply_add(load(gibbs, (i + 2, j)), scale, s2)
                 s3 = multiply_add(load(gibbs, (i + 3, j)), scale, s3)
+                mass = multiply_add(load(gibbs, (k, j)), u0, load(recent, j))
+                mass = multiply_add(load(gibbs, (k + 1, j)), u1, mass)
+                mass = multiply_add(load(gibbs, (k + 2, j)), u2, mass)
+                store(recent, j, multiply_add(load(gibbs, (k + 3, j)), u3, mass))
             t0, t1, t2, t3 = total((s0, s1, s2, s3))
             row_sums[i], row_sums[i + 1], row_sums[i + 2], row_sums[i + 3] = t0, t1, t2, t3
             u0, u1, u2, u3 = a[i] / t0, a[i + 1] / t1, a[i + 2] / t2, a[i + 3] / t3
-            for j in range(0, m, WIDTH):
-                mass = multiply_add(load(gibbs, (i, j)), u0, load(recent, j))
-                mass = multiply_add(load(gibbs, (i + 1, j)), u1, mass)
-                mass = multiply_add(load(gibbs, (i + 2, j)), u2, mass)
-                store(recent, j, multiply_add(load(gibbs, (i + 3, j)), u3, mass))
         for j in range(0, m, WIDTH):
             mass = simd.cast(load(recent, j) * load(scaling, j), np.float64)
             store(marginal, j, load(marginal, j) + mass)
