@@ -54,7 +54,9 @@ def mistakes(
         dotted = ".".join(map(str, path))
         if detail["type"] == "extra_forbidden":
             known = _keys_at(model, detail["loc"][:-1])
-            text = f"There is no setting `{dotted}`. {suggest(str(path[-1]), known)}"
+            key = str(detail["loc"][-1])
+            named = ".".join([*map(str, path[:-1]), key])
+            text = f"There is no setting `{named}`. {suggest(key, known)}"
         elif detail["type"] == "missing":
             text = f"`{'.'.join(map(str, (*path, detail['loc'][-1])))}` is missing. Add it."
         else:
@@ -72,6 +74,9 @@ def _path_in(given: Any, location: Sequence[str | int]) -> tuple[str | int, ...]
         if listed or (isinstance(given, Mapping) and step in given):
             given = given[step]
             path.append(step)
+        elif isinstance(given, list) and step in given:  # names that stand for a mapping's keys
+            path.append(given.index(step))
+            break
     return tuple(path)
 
 

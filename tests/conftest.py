@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.trials import Command
+
 pytest_plugins = ["tests.servers"]
 
 settings.register_profile(
@@ -23,3 +25,8 @@ def data():
     if "CYTOLAKE_TEST_DATA" not in os.environ:
         pytest.skip("needs real data: set CYTOLAKE_TEST_DATA to its folder")
     return Path(os.environ["CYTOLAKE_TEST_DATA"]).resolve()
+
+
+@pytest.fixture
+def cytolake(capsys):
+    return Command(capsys)

@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import time
 import urllib.request
 import uuid
@@ -55,6 +56,22 @@ def minio(tmp_path_factory):
             yield f"http://{address}"
         finally:
             server.kill()
+
+
+@pytest.fixture(scope="session")
+def scheduler(tmp_path_factory):
+    """The address of a Dask scheduler with two workers, each a process of its own."""
+    address = f"tcp://127.0.0.1:{free_port()}"
+    dask = [sys.executable, "-m", "dask"]
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    commands = [[*dask, "scheduler", *local, "--port", address.rpartition(":")[2]]]
+    commands += 2 * [[*dask, "worker", address, *local, "--no-nanny", "--nthreads", "1"]]
+    folder = tmp_path_factory.mktemp("cluster")
+    processes = [subprocess.Popen(c, cwd=folder, stderr=subprocess.DEVNULL) for c in commands]
+    yield address
+    for process in processes:
+        process.kill()
+        process.wait()
 
 
 @pytest.fixture

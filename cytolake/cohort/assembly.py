@@ -164,8 +164,8 @@ class Assembly:
                 return "file"
             case "none":
                 return "none"
-        address = own or self.preparation.compensation
-        return None if address in (None, "file", "none") else self._read_matrix(address)
+        address = own or self.preparation.matrix_address
+        return self._read_matrix(address) if address else None
 
 
 def _resolve(

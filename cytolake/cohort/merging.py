@@ -81,7 +81,8 @@ def _specimens(snapshot: Snapshot, request: Request) -> dict[str, str]:
 
 def _choose_union(assembly: Assembly, specimen_of: dict[str, str]) -> None:
     by_specimen: dict[str, list[str]] = defaultdict(list)
-    for panel in group_panels(assembly.selection.headers, assembly.preparation.aliases):
+    aliases, matrix = assembly.preparation.aliases, assembly.shared_matrix
+    for panel in group_panels(assembly.selection.headers, aliases, matrix):
         for name in panel.samples:
             by_specimen[specimen_of[name]] += panel.markers
     markers = common_markers(list(by_specimen.values()))

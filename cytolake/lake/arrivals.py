@@ -7,6 +7,7 @@ from functools import partial
 
 from cytolake.engine.tasks import Tasks
 from cytolake.errors import InputError, some
+from cytolake.formats.event_columns import NotEventsError
 from cytolake.formats.file_names import SUFFIX
 from cytolake.formats.locations import Address, absolute
 from cytolake.formats.metadata import from_pattern
@@ -51,7 +52,9 @@ class Input:
 
     def refusal(self, error: InputError) -> Omission:
         reason = str(error).removeprefix(self.address).lstrip(":, ")
-        return Omission("file", self.address, reason[:1].upper() + reason[1:], problem=True)
+        # A sheet that lies among event tables is no fault; a folder with nothing else is.
+        problem = not isinstance(error, NotEventsError)
+        return Omission("file", self.address, reason[:1].upper() + reason[1:], problem=problem)
 
 
 @dataclass(frozen=True)

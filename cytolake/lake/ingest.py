@@ -78,6 +78,8 @@ def ingest(
     before = catalogue.read() if catalogue.exists or not addresses else Snapshot(0, {})
     known = {entry.source: entry for entry in before.entries.values()}
     arrivals, refused = find_arrivals(inputs, known, options.keywords.values())
+    if addresses and not arrivals and not any(omission.problem for omission in refused):
+        raise InputError(f"There are no events to ingest. {refused[0].name}: {refused[0].reason}")
     labels = label(arrivals, known, options, sheet)
 
     result = Ingested(omissions=passed_over + refused)

@@ -57,11 +57,11 @@ class Inspection:
 
         copies = table["duplicate_of"].dropna().items()
         sections = {
-            "Analyses": [plan.reason for plan in self.analyses] if len(self.panels) > 1 else [],
+            "Analyses": list(map(self._analysis, self.analyses)) if self.panels[1:] else [],
             "Compensation": grouped("compensation"),
             "Likely controls, which are stored but not analysed": grouped("control"),
             "Likely duplicates": [f"{name} of {first}" for name, first in copies],
-            "Repairs": [f"{name}: {text}" for name, text in table["repairs"].items() if text],
+            "Repairs": grouped("repairs"),
             "Warnings": self.warnings,
             "Passed over": [f"{o.name}: {o.reason}" for o in self.omissions if not o.problem],
             "Unreadable": [f"{o.name}: {o.reason}" for o in self.omissions if o.problem],
@@ -71,6 +71,12 @@ class Inspection:
             more = [f"and {len(items) - len(shown):,} more"] * (len(items) > len(shown))
             lines += [heading, *(f"  {item}" for item in (*shown, *more))] if items else []
         return [line for line in lines if line.strip()]
+
+    def _analysis(self, plan: Panel) -> str:
+        numbers = sorted(set(self.samples.loc[list(plan.samples), "panel"]))
+        if len(numbers) > 1:
+            return f"Panels {some(numbers, 20)}: {plan.reason}"
+        return f"Panel {numbers[0]}: by itself, since it shares too few markers with the others."
 
 
 @dataclass(frozen=True)

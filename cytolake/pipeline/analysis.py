@@ -87,9 +87,7 @@ def _as_written(address: Address, folder: Path) -> str:
 def _inputs_of(saved: Pipeline) -> Pipeline:
     """The pipeline without what cytolake fits. Markers' names and a user's matrix are no fit."""
     data = {key: value for key, value in saved.as_data().items() if key not in _FITTED}
-    kept: dict[str, Any] = {"aliases": saved.prepare.aliases}
-    if saved.prepare.compensation not in ("file", "none"):
-        kept["compensation"] = saved.prepare.compensation
+    kept = {"aliases": saved.prepare.aliases, "compensation": saved.prepare.matrix_address}
     metrics = [metric.name for metric in saved.metrics.wanted]
     return Pipeline.model_validate(data | {"prepare": kept, "metrics": metrics})
 

@@ -66,7 +66,7 @@ class Reason(Settings):
     value: str
     reason: str
     checksum: str
-    """Of the setting as it was chosen, which shows whether it has been edited since."""
+    """Of the setting, or of each marker's entry, as chosen. It shows what has been edited since."""
 
 
 class Record(Settings):
@@ -119,8 +119,8 @@ class Pipeline(IngestOptions):
             if (address := getattr(self, name)) is not None
         }
         update["sources"] = tuple(absolute(source, folder) for source in self.sources)
-        if (matrix := self.prepare.compensation) not in (None, "file", "none"):
-            located = {"compensation": absolute(str(matrix), folder)}
+        if matrix := self.prepare.matrix_address:
+            located = {"compensation": absolute(matrix, folder)}
             update["prepare"] = self.prepare.model_copy(update=located)
         return self.model_copy(update=update)
 

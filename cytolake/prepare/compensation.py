@@ -29,7 +29,7 @@ def matrix_for(header: Header, matrix: Spillover | str | None) -> Spillover | No
     """The matrix that a setting selects for a sample, as far as it is at hand."""
     if isinstance(matrix, Spillover):
         return matrix
-    return header.spillover if matrix in ("file", None) else None
+    return header.spillover if matrix in ("file", "if-present", None) else None
 
 
 def mixing(

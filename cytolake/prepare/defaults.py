@@ -126,7 +126,8 @@ def _choose_compensation(draft: _Draft, probes: Sequence[Probe]) -> None:
             reason += f" The Comp- channels of {exported:,} are not compensated again."
         draft.choose("compensation", "file", reason)
     else:
-        draft.choose("compensation", "none", "No probed sample carries a matrix with spillover.")
+        reason = "No probed sample carries a matrix with spillover. A file that does will use it."
+        draft.choose("compensation", "if-present", reason)
 
 
 def _pool(preparation: Preparation, probes: Sequence[Probe]) -> _Pool:

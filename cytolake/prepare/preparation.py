@@ -12,6 +12,8 @@ from cytolake.prepare.spelling import marker_key
 from cytolake.prepare.transforms import AnyTransform, Transform
 from cytolake.settings import Settings
 
+COMPENSATION_WORDS = ("file", "if-present", "none")
+
 
 class Preparation(Settings):
     """How stored values become the events that are analysed. What is left out is chosen."""
@@ -23,7 +25,7 @@ class Preparation(Settings):
     stored_values: Literal["raw", "transformed", "unchecked"] | None = None
     """What the files hold. A sample that plainly differs is left out, unless `unchecked`."""
     compensation: str | None = None
-    """`file` for each file's own matrix, `none`, or the address of a CSV matrix."""
+    """`file` for each file's own matrix, `if-present` to allow files without, `none`, or a CSV."""
     transform: Transform | None = None
     """One transform for the whole cohort: logicle, arcsinh, hyperlog, log, linear or none."""
     marker_transforms: dict[str, Transform] = Field(default_factory=dict)
@@ -34,9 +36,14 @@ class Preparation(Settings):
     @field_validator("compensation", mode="before")
     @classmethod
     def _as_keyword_or_address(cls, given: object) -> object:
-        if isinstance(given, str) and given.strip().lower() in ("file", "none"):
+        if isinstance(given, str) and given.strip().lower() in COMPENSATION_WORDS:
             return given.strip().lower()
         return os.fspath(given) if isinstance(given, os.PathLike) else given
+
+    @property
+    def matrix_address(self) -> str | None:
+        """Where the user's own matrix is, if `compensation` names one."""
+        return None if self.compensation in COMPENSATION_WORDS else self.compensation
 
     @property
     def resolved(self) -> bool:
@@ -52,7 +59,7 @@ class Preparation(Settings):
     def needs_raw_values(self) -> bool:
         """Whether it asks for what would distort values that are transformed already."""
         compresses = self.transform is not None and self.transform.compresses
-        return compresses or self.compensation not in (None, "none")
+        return compresses or self.compensation not in (None, "none", "if-present")
 
     def override_of(self, marker: str) -> AnyTransform | None:
         key = marker_key(marker)

@@ -95,7 +95,7 @@ def make_recipe(header: Header, preparation: Preparation, matrix: Matrix | None 
     if len(transforms) < len(markers) or preparation.compensation is None:
         raise UsageError("The preparation has settings still to be chosen. Call `resolve` first.")
     refuse_second_preparation(preparation)
-    matrix = _select_matrix(preparation, matrix)
+    matrix = _select_matrix(header, preparation, matrix)
     infos = describe(header, preparation, matrix)
     places = locate(markers, infos)
     mixed = mixing(header, infos, places, matrix)
@@ -151,11 +151,12 @@ def locate(markers: Sequence[str], infos: Sequence[ChannelInfo]) -> list[int]:
     return [places[marker_key(marker)] for marker in markers]
 
 
-def _select_matrix(preparation: Preparation, matrix: Matrix | None) -> Matrix:
+def _select_matrix(header: Header, preparation: Preparation, matrix: Matrix | None) -> Matrix:
     if preparation.stored_values == "transformed":
         return "none"
     if matrix is not None:
         return matrix
-    if preparation.compensation not in ("file", "none"):
+    if preparation.matrix_address:
         raise UsageError(f"Read the matrix in {preparation.compensation} and pass it as `matrix`.")
-    return "file" if preparation.compensation == "file" else "none"
+    optional = preparation.compensation == "if-present" and header.spillover is None
+    return "none" if optional or preparation.compensation == "none" else "file"

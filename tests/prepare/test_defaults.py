@@ -37,7 +37,7 @@ def test_raw_fluorescence_is_compensated_and_gets_logicle():
 def test_mass_cytometry_gets_arcsinh_5():
     counts = np.random.default_rng(0).poisson(3.0, (500, 2))
     preparation, _ = settle([Probe(header("Nd142Di=CD19", "Er170Di=CD3"), counts)])
-    assert (preparation.compensation, preparation.transform) == ("none", Arcsinh(cofactor=5))
+    assert (preparation.compensation, preparation.transform) == ("if-present", Arcsinh(cofactor=5))
 
 
 @pytest.mark.parametrize(("stated", "top"), [(4194304, 4194304), (None, 131072), (1024, 131072)])

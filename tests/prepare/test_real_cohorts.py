@@ -79,7 +79,7 @@ def test_activation_is_compensated_exactly_once(data):
 def test_flowcyt_tables_get_their_markers(data):
     preparation, _ = settle(probes(cohort(data, "flowcyt")))
     assert " ".join(preparation.markers) == "CD7 CD13 CD14 CD16 CD19 CD33 CD34 CD45 CD117 HLA"
-    assert (preparation.compensation, preparation.transform.name) == ("none", "logicle")
+    assert (preparation.compensation, preparation.transform.name) == ("if-present", "logicle")
 
 
 def test_a_real_file_agrees_with_flowutils(data):
