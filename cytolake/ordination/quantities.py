@@ -1,6 +1,7 @@
 """The quantities U1, U2 and U3 that explain a map, from all events of each sample."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -10,6 +11,7 @@ from cytolake.cohort import Cohort
 from cytolake.cohort.events import Events
 from cytolake.engine.samples import Summary, map_samples
 from cytolake.kernels.tallies import positive_tallies
+from cytolake.populations.table import frequencies
 from cytolake.populations.thresholds import fit_thresholds
 from cytolake.store.derived import Arrays
 from cytolake.store.entries import OWN_COLUMNS
@@ -35,14 +37,17 @@ def quantities(cohort: Cohort, *, thresholds: Mapping[str, float] | None = None)
     """A row for each sample, with columns (kind, quantity).
 
     U1 is the fraction of events above a marker's threshold, and U2 their mean (NaN for fewer
-    than ten). U3 is the log10 odds ratio of being positive for both of two markers. The sheet's
-    columns follow, as the kind `covariate`.
+    than ten). U3 is the log10 odds ratio of being positive for both of two markers. If the cohort
+    carries labels, `population` is each one's fraction of the events. The sheet's columns follow,
+    as the kind `covariate`.
     """
     cohort = cohort.unprojected
     limits, _ = fit_thresholds(cohort, thresholds or {})
     members = cohort.usable
     summary = Positives(thresholds=tuple(limits.values()))
-    tallies = map_samples("Counting positive events", list(members.values()), summary)
+    tallies = map_samples(
+        "Counting positive events", [replace(m, labels=None) for m in members.values()], summary
+    )
     events, both, sums = (
         np.stack([t[name] for t in tallies]) for name in ("events", "both", "sums")
     )
@@ -61,6 +66,8 @@ def quantities(cohort: Cohort, *, thresholds: Mapping[str, float] | None = None)
         "U1": pd.DataFrame(positive / events, index, cohort.markers),
         "U2": pd.DataFrame(means, index, cohort.markers),
         "U3": pd.DataFrame(np.log10(odds), index, map(" & ".join, combinations(limits, 2))),
-        "covariate": cohort.samples.drop(columns=list(OWN_COLUMNS), errors="ignore").loc[index],
     }
+    if cohort.labels:
+        kinds["population"] = frequencies(cohort).set_axis(index)
+    kinds["covariate"] = cohort.samples.drop(columns=list(OWN_COLUMNS), errors="ignore").loc[index]
     return pd.concat(kinds, axis=1, names=["kind", "quantity"])

@@ -2,6 +2,19 @@
 
 from cytolake.populations.clusters import Clusters
 from cytolake.populations.column import Column
+from cytolake.populations.cuts import Cuts
 from cytolake.populations.labelling import Labelling, label
+from cytolake.populations.phenotypes import Phenotypes
+from cytolake.populations.probabilities import Probabilities
+from cytolake.populations.table import population_table
 
-__all__ = ["Clusters", "Column", "Labelling", "label"]
+__all__ = [
+    "Clusters",
+    "Column",
+    "Cuts",
+    "Labelling",
+    "Phenotypes",
+    "Probabilities",
+    "label",
+    "population_table",
+]

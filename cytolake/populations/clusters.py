@@ -52,9 +52,9 @@ class Clusters(Labeller):
         model, choices = self._pinned(cohort)
         count = len(model["populations"])
         # Writing the count down must give the same model, even after new samples have arrived.
-        cohort.pinned([self.kind, self.version, count], lambda: (model, []))
+        kept, _ = cohort.pinned([self.kind, self.version, count], lambda: (model, []))
         fitted = self.model_copy(update={"count": count})
-        fitted._kept = _keep(cohort, model)
+        fitted._kept = _keep(cohort, kept)
         return fitted, choices
 
     def scheme(self, cohort: Cohort) -> Scheme:

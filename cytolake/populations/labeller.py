@@ -1,10 +1,12 @@
 """What a way of labelling events must provide."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from dataclasses import dataclass, field
+from os import PathLike, fspath
+from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
+from pydantic import BeforeValidator
 
 from cytolake.cohort import Cohort
 from cytolake.cohort.events import Block
@@ -13,6 +15,10 @@ from cytolake.settings import Settings
 from cytolake.store.labels import Population
 
 MOST_POPULATIONS = 1_000
+
+FilePath = Annotated[
+    str, BeforeValidator(lambda given: fspath(given) if isinstance(given, PathLike) else given)
+]
 
 
 class Labelled(NamedTuple):
@@ -46,6 +52,8 @@ class Scheme:
     """For each of the cohort's usable samples, its rule or the reason why it has none."""
     model: str = ""
     """A digest of what the labels depend on beyond the labeller's fields, such as a file."""
+    tallies: Mapping[str, str] = field(default_factory=dict)
+    """More of `Labeller.tallies`, for sentences that name populations."""
 
 
 class Labeller(Settings):

@@ -105,7 +105,7 @@ def make_labels(
     results = dict(zip(jobs, map_samples("Labelling", list(jobs.values()), summary), strict=True))
     omissions += [
         Omission("events", sample, reason, int(found[tally]))
-        for tally, reason in method.tallies.items()
+        for tally, reason in {**method.tallies, **scheme.tallies}.items()
         for sample, found in results.items()
         if found.get(tally)
     ]
