@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -15,14 +15,16 @@ from cytolake.engine.tiles import compare_samples, tile_side
 from cytolake.errors import InputError, UsageError, suggest
 from cytolake.metrics.densitymorph import DensityMorph
 from cytolake.metrics.emd import EMD
+from cytolake.metrics.ged import GED
 from cytolake.metrics.metric import Metric, Survey
 from cytolake.metrics.transport import Sinkhorn, Wasserstein
 from cytolake.notes import Omission, warn_of
 from cytolake.settings import from_arguments
 
 METRICS: dict[str, type[Metric]] = {
-    metric.name: metric for metric in (DensityMorph, Sinkhorn, EMD, Wasserstein)
+    metric.name: metric for metric in (DensityMorph, Sinkhorn, EMD, Wasserstein, GED)
 }
+Kind = TypeVar("Kind", bound=Metric)
 
 
 @dataclass(frozen=True)
@@ -43,15 +45,16 @@ def distances(
 
     Args:
         samples: A cohort, or `{id: (events, markers) array}` of prepared values.
-        metric: "densitymorph", "sinkhorn", "emd" or "wasserstein".
+        metric: "densitymorph", "sinkhorn", "emd", "wasserstein" or "ged".
         tile: Samples along one side of a task. It changes the time taken, never the result.
         **parameters: The metric's, such as `events=2_000` or `epsilon=0.5`; others are fitted
             to the data. With arrays, `seed` seeds the draws.
 
     Returns:
         `distance` (sample, other), and `noise_floor` (sample), the distance between two halves
-        of each sample. Transport metrics add `converged`, and EMD adds `by_marker`. `attrs` has
-        the parameters, and under `left_out` each sample that is missing, with the reason.
+        of each sample. Transport metrics add `converged`, EMD adds `by_marker`, and GED adds
+        `vertex_term` and `edge_term`. `attrs` has the parameters, and under `left_out` each sample
+        that is missing, with the reason.
 
     Example::
 
@@ -60,23 +63,31 @@ def distances(
     """
     if not isinstance(metric, str) or metric.casefold() not in METRICS:
         raise UsageError(f"There is no metric {metric!r}. {suggest(str(metric), METRICS)}")
-    if isinstance(samples, Cohort) and "seed" in parameters:
-        raise UsageError("A cohort has its own seed: use `lake.cohort(seed=...)`.")
-    cohort = as_cohort(samples, seed=parameters.pop("seed", 0))
-    asked = from_arguments(METRICS[metric.casefold()], parameters)
-    fitted, _ = asked.fitted(asked.view(cohort))
+    cohort, fitted = fit_call(samples, METRICS[metric.casefold()], parameters)
     measurement = measure(cohort, fitted, tile=tile)
     omissions = *cohort.census.omissions, *measurement.omissions
     warn_of(o for o in omissions if o.reason not in fitted.tallies.values())  # the result has those
     return measurement.distances
 
 
+def fit_call(
+    samples: Cohort | Mapping[Any, Any], kind: type[Kind], parameters: dict[str, Any]
+) -> tuple[Cohort, Kind]:
+    """The cohort and the fitted metric that a public function's arguments ask for."""
+    if isinstance(samples, Cohort) and "seed" in parameters:
+        raise UsageError("A cohort has its own seed: use `lake.cohort(seed=...)`.")
+    cohort = as_cohort(samples, seed=parameters.pop("seed", 0))
+    asked = from_arguments(kind, parameters)
+    return cohort, asked.fitted(asked.view(cohort))[0]
+
+
 def measure(cohort: Cohort, metric: Metric, *, tile: int | None = None) -> Measurement:
     """The matrix of a fitted metric."""
     if tile is not None and tile < 1:
         raise UsageError(f"`tile` must be at least 1, not {tile}.")
-    cohort = metric.view(cohort)
-    omissions: list[Omission] = []
+    known, cohort = len(cohort.omissions), metric.view(cohort)
+    omissions = list(cohort.omissions[known:])
+    parameters, metric = metric.model_dump(mode="json"), metric.bound(cohort)
 
     def without(reasons: Mapping[str, str | None]) -> dict[str, Sample]:
         omissions.extend(Omission("sample", name, why) for name, why in reasons.items() if why)
@@ -118,7 +129,7 @@ def measure(cohort: Cohort, metric: Metric, *, tile: int | None = None) -> Measu
         },
         attrs={
             "metric": metric.name,
-            **metric.model_dump(mode="json"),
+            **parameters,
             "markers": list(cohort.columns),
             "seed": cohort.seed,
             "map_power": metric.map_power,

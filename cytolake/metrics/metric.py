@@ -34,6 +34,14 @@ class Metric(PairSummary):
         """A copy with a literal for every parameter, and the reasons for those it chose."""
         raise NotImplementedError
 
+    def bound(self, cohort: Cohort) -> "Metric":
+        """The fitted metric as workers run it, if they need more of the cohort than its samples."""
+        return self
+
+    def summarise_half(self, half: Events) -> Arrays:
+        """For the noise floor. It must not use what is stored for the whole sample."""
+        return self.summarise(half)
+
     def pair_seconds(self, dimensions: int) -> float:
         """A rough cost, which only sets the size of tiles."""
         raise NotImplementedError
@@ -73,6 +81,6 @@ class Survey(Summary):
         # In one block, so that the odd event of each cannot leave a half empty.
         if not any(len(block.values) >= FEWEST_EVENTS_FOR_A_FLOOR for block in events.blocks()):
             return np.nan
-        halves = [self.metric.summarise(half) for half in events.halves()]
+        halves = [self.metric.summarise_half(half) for half in events.halves()]
         compared = self.metric.compare(halves, np.array([[0, 1]]))
         return float(np.where(compared.get("converged", True), compared["value"], np.nan)[0])
