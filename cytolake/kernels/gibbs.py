@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cytolake.kernels import simd
-from cytolake.kernels.jit import kernel
+from cytolake.kernels.jit import kernel, step
 from cytolake.kernels.simd import WIDTH, broadcast, load, multiply_add, splat, store, total
 
 _BAND = 4  # Rows handled together, so that they share each load of the columns' data.
@@ -61,15 +61,18 @@ def allocate(n: int, m: int, p: int, *, squared: bool, dtype: type) -> tuple[Pro
     )
 
 
-@kernel
+@step
 def pose(
     problem: Problem,
     source: tuple[np.ndarray, np.ndarray],
     target: tuple[np.ndarray, np.ndarray],
     epsilon: float,
     column_costs: np.ndarray,
-) -> None:
+) -> float:
     """Centre and scale two sets of (p, n) points and (n,) weights into a problem.
+
+    Under the squared cost each set gets its own centre, which leaves the plan as it is and takes
+    a constant off its cost. That constant is returned.
 
     Also finds each column's mean cost or, where the cost is not squared, a bound on it.
     """
@@ -79,25 +82,33 @@ def pose(
     for j in range(len(problem.b)):
         problem.b[j], column_costs[j] = b[j] if j < len(b) else 0.0, 0.0
     unit = 1 / (math.sqrt(epsilon) if problem.squared else epsilon)
-    variance = 0.0
+    variance = shift = 0.0
     for axis in range(len(x)):
-        mean = 0.0
-        for i in range(len(a)):
-            mean += a[i] * (x[axis, i] - x[axis, 0])
-        mean += x[axis, 0]
+        mean = _mean(x, a, axis)
+        other_mean = _mean(y, b, axis) if problem.squared else mean
+        shift += (other_mean - mean) ** 2
         for i in range(len(problem.a)):
             problem.x[i, axis] = value = (x[axis, min(i, len(a) - 1)] - mean) * unit
             variance += problem.a[i] * value * value
         for j in range(len(problem.b)):
-            value = (y[axis, min(j, len(b) - 1)] - mean) * unit
+            value = (y[axis, min(j, len(b) - 1)] - other_mean) * unit
             problem.y[j // WIDTH, axis, j % WIDTH] = value
             column_costs[j] += value * value
     for j in range(len(problem.b)):
         square = column_costs[j] + variance
         column_costs[j] = square if problem.squared else math.sqrt(square)
+    return shift
 
 
-@kernel
+@step
+def _mean(points: np.ndarray, weights: np.ndarray, axis: int) -> float:
+    offset = 0.0
+    for i in range(len(weights)):
+        offset += weights[i] * (points[axis, i] - points[axis, 0])
+    return points[axis, 0] + offset
+
+
+@step
 def _fill_band(x: np.ndarray, y: np.ndarray, squared: bool, first: int, band: np.ndarray) -> None:
     """The costs from the rows that start at `first` to every column."""
     for group in range(len(y)):
@@ -117,7 +128,7 @@ def _fill_band(x: np.ndarray, y: np.ndarray, squared: bool, first: int, band: np
         store(band, (3, j), s3)
 
 
-@kernel
+@step
 def survey(problem: Problem, g: np.ndarray) -> tuple[float, float]:
     """Find column potentials `g` under which every row and column of the kernel holds a 1.
 
@@ -146,7 +157,7 @@ def survey(problem: Problem, g: np.ndarray) -> tuple[float, float]:
     return dual, simd.highest(largest)
 
 
-@kernel
+@step
 def absorb(problem: Problem, plan: Plan, g: np.ndarray, level: float) -> None:
     """Build the kernel around the column potentials `g`, and round them as it did."""
     x, y, a, b, squared, band, offsets = problem
@@ -169,7 +180,7 @@ def absorb(problem: Problem, plan: Plan, g: np.ndarray, level: float) -> None:
                 store(plan.gibbs, (first + row, j), simd.exp(load(band, (row, j)) - shift))
 
 
-@kernel
+@step
 def sweep(plan: Plan, a: np.ndarray, log_scaling: np.ndarray, marginal: np.ndarray) -> None:
     """Scale the columns, fit the rows to `a` and sum the columns, in one pass over the kernel."""
     gibbs, _, row_sums, scaling, recent = plan

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cytolake.kernels import grid, simd
-from cytolake.kernels.jit import kernel
+from cytolake.kernels.jit import kernel, step
 from cytolake.kernels.search import search
 from cytolake.kernels.simd import WIDTH, load, store
 
@@ -66,7 +66,7 @@ def _spread_seeds(
     return len(seeds)
 
 
-@kernel
+@step
 def _locate(lengths: np.ndarray, position: float) -> tuple[int, float]:
     """Which of some lengths, laid end to end, holds a position, and how far in. Never a 0."""
     found = 0

@@ -12,7 +12,7 @@ import numpy as np
 
 from cytolake.kernels import simd
 from cytolake.kernels.grid import LEAF, Gridded
-from cytolake.kernels.jit import kernel
+from cytolake.kernels.jit import kernel, step
 from cytolake.kernels.masks import append_lanes
 from cytolake.kernels.packed import add_dot, add_gap
 from cytolake.kernels.simd import WIDTH, broadcast, load, store
@@ -96,7 +96,7 @@ def _search(
                 again |= short
 
 
-@kernel
+@step
 def _bound_by_boxes(
     places: np.ndarray, first: int, count: int, boxes: np.ndarray, block: _Block
 ) -> None:
@@ -112,7 +112,7 @@ def _bound_by_boxes(
         store(block.lowest, slot, lowest)
 
 
-@kernel
+@step
 def _choose(bounds: np.ndarray, leaf: int, limits: np.ndarray, chosen: np.ndarray) -> int:
     """List the queries whose bound for a leaf is below their limit."""
     found = 0
@@ -128,7 +128,7 @@ def _choose(bounds: np.ndarray, leaf: int, limits: np.ndarray, chosen: np.ndarra
     return found
 
 
-@kernel
+@step
 def _scan(queries: Gridded, targets: Gridded, first: int, block: _Block) -> None:
     """Raise each bound that matters to the least distance on the grid, four queries at a time."""
     bounds, _, best, limits, chosen, _ = block
@@ -160,7 +160,7 @@ def _scan(queries: Gridded, targets: Gridded, first: int, block: _Block) -> None
                 limits[slot] = min(limits[slot], square)
 
 
-@kernel
+@step
 def _distances(queries: Gridded, query: int, targets: Gridded, start: int) -> object:
     """A vector of squared distances on the grid, from a query to the targets from `start` on."""
     score = load(targets.terms, (1, start)) + broadcast(queries.terms, (0, query))
@@ -171,7 +171,7 @@ def _distances(queries: Gridded, query: int, targets: Gridded, start: int) -> ob
     return score * -2
 
 
-@kernel
+@step
 def _scan_own_leaves(points: Gridded, first: int, count: int, block: _Block) -> None:
     for slot in range(count):
         leaf, own_lane = divmod(first + slot, LEAF)
@@ -183,7 +183,7 @@ def _scan_own_leaves(points: Gridded, first: int, count: int, block: _Block) -> 
         block.bounds[leaf, slot] = block.best[slot]
 
 
-@kernel
+@step
 def _measure(
     queries: Gridded,
     targets: Gridded,

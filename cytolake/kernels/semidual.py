@@ -12,20 +12,25 @@ import numpy as np
 
 from cytolake.kernels import gibbs, simd
 from cytolake.kernels.gibbs import Plan, Problem
-from cytolake.kernels.jit import kernel
+from cytolake.kernels.jit import kernel, step
 from cytolake.kernels.simd import WIDTH, load, store
 
 _MEMORY = 6
 # Together these keep each entry that the kernel flushed to zero below exp(-12) of its row.
-_LONGEST_STEP, _LONGEST_DRIFT = 8.0, 16.0
+_LONGEST_STEP, _LONGEST_DRIFT = 4.0, 20.0
+_BOLDEST = (
+    3.0  # The most that L-BFGS may lengthen Sinkhorn's own step, in directions it has not met.
+)
 _NOISE = 1e-6  # The relative error of a column's sum that float32 alone can cause.
 _NEGLIGIBLE = 3e-6  # A column's weight, at the usual cost.
 _PATIENCE = 500  # Sweeps at one level before the first attempt is given up.
 _COOLING = 4.0  # From one level of epsilon to the next.
 
 OUTCOME = np.dtype(
-    [("dual", "f8"), ("error", "f8"), ("iterations", "i8"), ("converged", "?")], align=True
+    [("dual", "f8"), ("shift", "f8"), ("error", "f8"), ("iterations", "i8"), ("converged", "?")],
+    align=True,
 )
+"""`shift` is what centring took off the cost, and is still to be added to the dual value."""
 
 
 class Ascent(NamedTuple):
@@ -68,7 +73,7 @@ def solve(
     return outcomes
 
 
-@kernel
+@step
 def _dot(x: np.ndarray, y: np.ndarray) -> float:
     products = simd.splat(0.0)
     for j in range(0, len(x), WIDTH):
@@ -76,7 +81,7 @@ def _dot(x: np.ndarray, y: np.ndarray) -> float:
     return simd.total(products)
 
 
-@kernel
+@step
 def _add(x: np.ndarray, times: float, y: np.ndarray) -> float:
     """Add a multiple of `y` to `x`, and return the largest magnitude in `x`."""
     largest = simd.splat(0.0)
@@ -87,7 +92,7 @@ def _add(x: np.ndarray, times: float, y: np.ndarray) -> float:
     return simd.highest(largest)
 
 
-@kernel
+@step
 def _aim(state: Ascent, b: np.ndarray, known: int) -> float:
     """Set the L-BFGS direction from the `known` steps so far, and return its largest magnitude."""
     _, _, marginal, column_costs, direction, diagonal, steps, responses, curvatures, shares = state
@@ -109,7 +114,7 @@ def _aim(state: Ascent, b: np.ndarray, known: int) -> float:
         for j in range(0, len(b), WIDTH):
             response = load(responses, (k, j))
             spread += response * response * load(diagonal, j)
-        scale = curvatures[k] / simd.total(spread)
+        scale = min(curvatures[k] / simd.total(spread), _BOLDEST)
     for j in range(len(b)):
         direction[j] *= scale * diagonal[j]
     for age in range(oldest, known):
@@ -118,8 +123,8 @@ def _aim(state: Ascent, b: np.ndarray, known: int) -> float:
     return _add(direction, 0.0, direction)
 
 
-@kernel
-def _step(
+@step
+def _advance(
     state: Ascent, plan: Plan, a: np.ndarray, b: np.ndarray, known: int, budget: int
 ) -> tuple[int, float, bool]:
     """Move along the L-BFGS direction until the slope has eased, but not turned far.
@@ -151,7 +156,7 @@ def _step(
     return sweeps, drifted, start - slope > 1e-3 * start > 0
 
 
-@kernel
+@step
 def _ascend(
     problem: Problem,
     plan: Plan,
@@ -172,7 +177,7 @@ def _ascend(
             gibbs.sweep(plan, a, drift, marginal)
             sweeps, builds, drifted = sweeps + 1, builds - 1, 0.0
         else:
-            used, drifted, learnt = _step(state, plan, a, b, known, budget - sweeps)
+            used, drifted, learnt = _advance(state, plan, a, b, known, budget - sweeps)
             sweeps, known = sweeps + used, known + learnt
         # A small error of mass is a large one of cost if that mass has far to go.
         errors = stakes = simd.splat(0.0)
@@ -214,11 +219,11 @@ def _solve(
     for pair in range(len(pairs)):
         i, j, outcome = pairs[pair, 0], pairs[pair, 1], outcomes[pair]
         source, target = (sources[0][i], sources[1][i]), (targets[0][j], targets[1][j])
-        gibbs.pose(problem, source, target, epsilon, state.column_costs)
+        outcome.shift = gibbs.pose(problem, source, target, epsilon, state.column_costs)
         for careful in range(2):
             explained, largest = gibbs.survey(problem, state.g)
             top = (
-                largest / 30 if careful else (_dot(problem.b, state.column_costs) - explained) / 100
+                largest / 30 if careful else (_dot(problem.b, state.column_costs) - explained) / 50
             )
             level = 1.0
             while level < top:

@@ -91,11 +91,11 @@ def sinkhorn(
     problem, plan = gibbs.allocate(len(x), len(y), x.shape[1], squared=squared, dtype=dtype)
     settings = float(epsilon), float(tolerance), int(min(math.ceil(max_iterations), 2**62))
     outcome = semidual.solve(problem, plan, source, target, pair, settings)
-    dual, error, iterations, converged = outcome[0].item()
+    dual, shift, error, iterations, converged = outcome[0].item()
     value = gibbs.plan_cost(problem, plan) * float(epsilon)
     if converged:
         value, dual = _reconcile(value, dual, float(epsilon), min(len(x), len(y)))
-    return Transport(value, dual, iterations, converged, error)
+    return Transport(value + shift, dual + shift, iterations, converged, error)
 
 
 def transport_values(
@@ -117,7 +117,7 @@ def transport_values(
             outcomes[chosen] = semidual.solve(
                 problem, plan, sketches, sketches, pairs[chosen], settings
             )
-    return outcomes["dual"].copy(), outcomes["converged"].copy()
+    return outcomes["dual"] + outcomes["shift"], outcomes["converged"].copy()
 
 
 def _prepare(points: np.ndarray, weights: np.ndarray) -> _Sets:
