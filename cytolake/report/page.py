@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from contextlib import suppress
 from importlib import metadata, resources
 from os import PathLike
@@ -9,6 +10,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 import jinja2
+from markupsafe import Markup, escape
 
 from cytolake.errors import StorageError, counted, some
 from cytolake.report import wording
@@ -66,8 +68,14 @@ def _templates() -> jinja2.Environment:
         "metric_name": wording.metric_name,
         "quoted": functools.partial(json.dumps, ensure_ascii=False),
         "thousands": "{:,}".format,
+        "with_code": _with_code,
     }
     return templates
+
+
+def _with_code(message: str) -> Markup:
+    """A message whose `settings` are set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
 
 
 def _vega() -> str:

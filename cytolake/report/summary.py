@@ -118,9 +118,10 @@ def _associations(study: Study) -> Iterator[Finding]:
 
 
 def _association(study: Study, tests: pd.DataFrame, batch_differs: bool) -> Finding:
-    """One column's finding. The figures are those of the first metric, whatever it shows."""
-    test = tests.iloc[0]
-    name, seen = test["quantity"], tests[tests["q"] <= SIGNIFICANT]
+    """One column's finding. It is sure only if the first metric shows it, not just any of them."""
+    seen = tests[tests["q"] <= SIGNIFICANT]
+    test, sure = seen.iloc[0], tests["q"].iloc[0] <= SIGNIFICANT
+    name = test["quantity"]
     strength = (
         f"It accounts for {percent(test['r2'])} of the spread on the leading axes of the {{}} map"
         if pd.isna(test["LSC1"])
@@ -133,7 +134,6 @@ def _association(study: Study, tests: pd.DataFrame, batch_differs: bool) -> Find
     if len(seen) < len(tests):
         detail += f" The link shows only with {listed([*seen['metric'].map(metric_name)])}."
     detail += _where_it_shows(study, name, categorical=pd.isna(test["LSC1"]))
-    sure = test["q"] <= SIGNIFICANT
     if name == study.design.batch:
         detail += _shared_neighbours(study, study.distances[test["metric"]], name)
         detail += " Such differences may come from instruments or handling, not from biology."

@@ -72,6 +72,7 @@ def test_hostile_names_stay_text(read):
     reader = read(replace(study, samples=study.samples.assign(**awkward)))
     page = reader.page
     assert page.inner_text("h1") == f"{HOSTILE}Simulated trial"
+    reader.choose("colour", label=f"{HOSTILE}arm")
     assert len(set(reader.colours())) == 2
     reader.dots.last.hover()
     assert f"{HOSTILE}P009_2" in page.inner_text("#vg-tooltip-element")

@@ -46,7 +46,7 @@ def explanatory_arrows(
     colour: pd.Series | None = None,
     axes: tuple[str, str] = FIRST_AXES,
 ) -> Spec:
-    """The 12 strongest components of one `kind` that are beyond chance, over the samples.
+    """The 12 strongest components of one `kind` over the samples; faint if within chance.
 
     An arrow's length is its correlation with the map (1 at the circle), shortened as far as it
     points out of the plane of `axes`. A diamond marks the centroid of a category's level.
@@ -82,7 +82,7 @@ def explanatory_arrows(
         ),
     ]
     for marks in coloured:
-        marks["encoding"]["color"] = _colours(tips)
+        marks["encoding"] |= {"color": _colours(tips), "opacity": number("opacity", scale=None)}
     backdrop = layer(points * pixels, dots, x=x, y=y)
     if colour is not None:
         tint = colouring(colour.reindex(points.index), Design())
@@ -108,7 +108,8 @@ def _tips(
     components: pd.DataFrame, kind: str, axes: tuple[str, str], pixels: float
 ) -> pd.DataFrame:
     """Where each arrow ends or each centroid lies, with its `label` and `module`."""
-    chosen = strongest(components, kind).query(f"q <= {SIGNIFICANT}")
+    chosen = strongest(components, kind)
+    sure = chosen.loc[chosen["q"] <= SIGNIFICANT, "quantity"]
     levels = components[(components["kind"] == kind) & components["level"].notna()]
     rows = pd.concat([chosen[chosen["LSC1"].notna()], levels])
     rows["rank"] = pd.Index(chosen["quantity"]).get_indexer(rows["quantity"])
@@ -119,6 +120,7 @@ def _tips(
     tips = rows.reindex(columns=list(axes), fill_value=0.0).set_axis(["x", "y"], axis=1)
     return tips.mul(length, axis=0).assign(
         centroid=centroid,
+        opacity=np.where(rows["quantity"].isin(sure), 1.0, 0.3),
         label=[
             name if pd.isna(level) else f"{name}: {level}"
             for name, level in zip(rows["quantity"], rows["level"], strict=True)

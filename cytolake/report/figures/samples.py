@@ -14,6 +14,7 @@ from cytolake.settings import Design
 
 _WIDTH, _HEIGHT = 720, 480
 _DETAILS = 10
+_NAMED_DOTS = 10
 _CLEAR_STEPS = 150
 """More arrows than this would hide the samples, so only the pointed-at subject's are drawn."""
 
@@ -89,7 +90,12 @@ def bare_map(
         {"name": "zoom", "select": zoom, "bind": "scales", "views": ["dots"]},
         {"name": "pointed", "select": hover, "views": ["dots"]},
     ]
-    layers = [*_paths(points, samples.iloc[row], design), dots | {"name": "dots"}]
+    layers = _paths(points, samples.iloc[row], design)
+    if len(points) <= _NAMED_DOTS:
+        text = {"type": "text", "dy": -14, "color": MUTED, "limit": 140, "clip": True}
+        named = points.assign(name=points.index.map(str))
+        layers.append(layer(named, text, x=x, y=y, text={"field": "name", "type": "nominal"}))
+    layers.append(dots | {"name": "dots"})
     return layered(layers, width=_WIDTH, height=_HEIGHT, params=params)
 
 
