@@ -5,6 +5,7 @@ They are always safe to delete, and a damaged one is deleted when it is met.
 
 import hashlib
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +17,11 @@ import pyarrow.parquet as pq
 from cytolake.store.bucket import Bucket, concurrently
 
 Arrays = dict[str, np.ndarray]
+
+_NPY_HEADER = re.compile(
+    rb"\{'descr': '(?P<type>[^']+)', 'fortran_order': (?P<fortran>True|False), "
+    rb"'shape': \((?P<shape>[\d, ]*)\), \} *\n"
+)
 
 
 @dataclass(frozen=True)
@@ -38,8 +44,9 @@ class SummaryStore:
         if stored is None:
             return None
         try:
-            with np.load(io.BytesIO(stored)) as arrays:
-                return dict(arrays)
+            with zipfile.ZipFile(io.BytesIO(stored)) as file:
+                names = file.namelist()
+                return {name.removesuffix(".npy"): _array(file.read(name)) for name in names}
         except (zipfile.BadZipFile, ValueError, EOFError, OSError, RuntimeError, KeyError):
             self.bucket.delete(key)
             return None
@@ -79,6 +86,16 @@ class PairStore:
             return None
         file = pq.ParquetFile(pa.BufferReader(stored), read_dictionary=["hash_a", "hash_b"])
         return file.read(use_threads=False)
+
+
+def _array(npy: bytes) -> np.ndarray:
+    """NumPy's own reader calls `ast.parse`, which fails at random among Python 3.11's threads."""
+    header = _NPY_HEADER.match(npy, pos=10)
+    if header is None:
+        raise ValueError("not a plain array")
+    shape = [int(side) for side in header["shape"].split(b",") if side]
+    values = np.frombuffer(npy, header["type"].decode(), offset=header.end()).copy()
+    return values.reshape(shape, order="F" if header["fortran"] == b"True" else "C")
 
 
 def _name(file: memoryview) -> str:
