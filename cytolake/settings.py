@@ -7,6 +7,15 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from cytolake.errors import UsageError, suggest
 
+_PLAIN_CAUSES = {
+    **dict.fromkeys(["tuple_type", "list_type"], "expected a list, as in [a, b]"),
+    **dict.fromkeys(["dict_type", "model_type"], "expected `name: value` pairs"),
+    "string_type": "expected one piece of text, which may go in quotes",
+    "int_parsing": "expected a whole number, as in 5000",
+    "float_parsing": "expected a number, as in 0.5",
+}
+"""Where pydantic's own words are those of Python's types."""
+
 
 class Settings(BaseModel):
     """Immutable, and strict about unknown keys. A field's docstring goes into the schema."""
@@ -56,11 +65,14 @@ def mistakes(
             known = _keys_at(model, detail["loc"][:-1])
             key = str(detail["loc"][-1])
             named = ".".join([*map(str, path[:-1]), key])
-            text = f"There is no setting `{named}`. {suggest(key, known)}"
+            homes = [] if path[:-1] else _blocks_with(model, key)
+            hint = f"Put it under `{homes[0]}`." if len(homes) == 1 else suggest(key, known)
+            text = f"There is no setting `{named}`. {hint}"
         elif detail["type"] == "missing":
             text = f"`{'.'.join(map(str, (*path, detail['loc'][-1])))}` is missing. Add it."
         else:
             cause = detail["msg"].removeprefix("Value error, ").rstrip(".")
+            cause = _PLAIN_CAUSES.get(detail["type"], cause)
             text = f"`{dotted}` is wrong: {cause}." if path else f"{cause}."
         found.setdefault(path, text)
     return list(found.items())
@@ -88,6 +100,15 @@ def _keys_at(model: type[Settings], location: Sequence[str | int]) -> list[str]:
         tagged = [m for m in models if (tag := m.model_fields.get("name")) and tag.default == step]
         models = tagged or _models_in(inner) or models
     return [key for model in models for key in model.model_fields]
+
+
+def _blocks_with(model: type[Settings], key: str) -> list[str]:
+    """The model's fields that have a setting of this name inside."""
+    return [
+        name
+        for name, field in model.model_fields.items()
+        if any(key in inner.model_fields for inner in _models_in([field.annotation]))
+    ]
 
 
 def _models_in(annotations: Iterable[Any]) -> list[type[Settings]]:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
@@ -37,12 +37,24 @@ def read_pipeline(path: Path) -> Pipeline:
         ) from error
     if not isinstance(root, MappingNode):
         raise UsageError(f"{path} must hold settings, one `key: value` a line, such as `sources:`.")
-    data = _Reader(path).plain(root, depth=0)
+    data = _without_blanks(_Reader(path).plain(root, depth=0), Pipeline)
     try:
         return Pipeline.model_validate(data)
     except ValidationError as error:
         found = sorted((_line(root, keys), text) for keys, text in mistakes(Pipeline, data, error))
         raise UsageError("\n".join(f"{path}, line {n}: {text}" for n, text in found)) from None
+
+
+def _without_blanks(data: dict[str, Any], model: type[BaseModel]) -> dict[str, Any]:
+    """A setting whose value was deleted takes its default, unless a bare key means something."""
+    kept = dict(data)
+    for key in data.keys() & model.model_fields.keys():
+        kind = model.model_fields[key].annotation
+        if data[key] is None and type(None) not in get_args(kind):
+            del kept[key]
+        elif isinstance(data[key], dict) and isinstance(kind, type) and issubclass(kind, BaseModel):
+            kept[key] = _without_blanks(data[key], kind)
+    return kept
 
 
 class _Reader:
@@ -57,6 +69,10 @@ class _Reader:
             raise self.mistake(
                 node, f"over {MOST_VALUES:,} values or {DEEPEST_NESTING} levels. Simplify it."
             )
+        start = node.start_mark
+        if isinstance(node, ScalarNode) and start.buffer[start.pointer] == "!":
+            # YAML would take it for a tag, and `where: ! treated` would lose its negation.
+            raise self.mistake(node, "write `not` in a filter. Other text with `!` goes in quotes.")
         if isinstance(node, SequenceNode):
             return [self.plain(item, depth + 1) for item in node.value]
         if not isinstance(node, MappingNode):

@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import textwrap
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 from pydantic import BaseModel
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.error import CommentMark
+from ruamel.yaml.tokens import CommentToken
 
 from cytolake.pipeline.spec import Pipeline
 
@@ -49,18 +52,54 @@ def _commented(model: BaseModel, data: dict[str, Any], depth: int) -> str:
 
 
 def _update(document: dict[str, Any], before: dict[str, Any], after: dict[str, Any]) -> None:
-    for key in before.keys() - after.keys():
-        document.pop(key, None)
+    for key in [key for key in document if key in before and key not in after]:
+        below, place = _cut_comments(document, key), list(document).index(key)
+        del document[key]
+        if place:
+            _paste_comments(document, list(document)[place - 1], below)
     for key, value in after.items():
         if value == before.get(key):
             continue
-        written = document.get(key)
+        written, below = document.get(key), _cut_comments(document, key)
         if isinstance(value, dict) and isinstance(written, dict):
             _update(written, before.get(key, {}), value)
         elif isinstance(value, list) and isinstance(written, list):
-            written[:] = value
+            kept = len(before.get(key, []))
+            if kept == len(written) and value[:kept] == before.get(key):
+                written.extend(value[kept:])  # with the comments among them
+            else:
+                written[:] = value
         else:
             document[key] = _styled(value, key)
+        _paste_comments(document, key, below)
+
+
+def _comment_slot(holder: Any, key: Any) -> tuple[list[Any], int]:
+    """Where ruamel keeps the comments below an entry: with the last value inside it."""
+    while isinstance(inner := holder[key], CommentedMap | CommentedSeq):
+        if not inner or inner.fa.flow_style():
+            break
+        holder, key = inner, list(inner)[-1] if isinstance(inner, dict) else len(inner) - 1
+    return holder.ca.items.setdefault(key, [None] * 4), 2 if isinstance(holder, dict) else 0
+
+
+def _cut_comments(document: dict[str, Any], key: str) -> str:
+    """The lines below an entry, which belong to the next one. Its own line keeps its comment."""
+    if key not in document:
+        return ""
+    slots, slot = _comment_slot(document, key)
+    if slots[slot] is None:
+        return ""
+    own, _, below = slots[slot].value.partition("\n")
+    slots[slot] = CommentToken(f"{own}\n", slots[slot].start_mark) if own else None
+    return str(below)
+
+
+def _paste_comments(document: dict[str, Any], key: str, below: str) -> None:
+    if below:
+        slots, slot = _comment_slot(document, key)
+        own = slots[slot] or CommentToken("\n", CommentMark(0))
+        slots[slot] = CommentToken(own.value + below, own.start_mark)
 
 
 def _without_empty(data: dict[str, Any]) -> dict[str, Any]:
@@ -75,9 +114,10 @@ def _styled(value: Any, key: str) -> Any:
     """Lists go on one line, apart from lists of paths."""
     if isinstance(value, dict):
         return CommentedMap((name, _styled(inner, name)) for name, inner in value.items())
-    if isinstance(value, list) and key != "sources":
+    if isinstance(value, list):
         value = CommentedSeq(value)
-        value.fa.set_flow_style()
+        if key != "sources":
+            value.fa.set_flow_style()
     return value
 
 
@@ -97,6 +137,9 @@ def _dump(document: Any) -> str:
 
 def _save(path: Path, text: str) -> None:
     """Whole or not at all, since the file may hold a user's edits."""
+    path = path.resolve()
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     partial.write_text(text, encoding="utf-8")
+    if path.exists():
+        shutil.copymode(path, partial)
     partial.replace(path)
