@@ -29,6 +29,8 @@ _SPELLINGS = {
 _DASHES = str.maketrans(dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-"))
 _SIGN = r"(?:\+\+|\+|-|low|lo|dim|high|hi|bright|neg|pos)"
 _WORD = re.compile(rf"\s*(.+?)\s?({_SIGN}(?:/{_SIGN})*)(?:[\s,;]+|$)")
+_RUN_ON = re.compile(r"(?<=\+)(?=[^\W_])|(?<=-)(?=CD\d|CCR|CXCR|HLA|Ig[ADEGM]|TCR|Fox[Pp]3)")
+"""Where the next marker starts in `CD3+CD4-CD8+`. Any other hyphen is part of a name."""
 _NAMES = ("population", "populations", "phenotype", "celltype", "subset", "name", "gate", "label")
 _PARENTS = ("parent", "parents", "parentpopulation", "parentgate")
 _MARKERS = ("marker", "markers", "antigen")
@@ -57,10 +59,10 @@ def read_phenotype(typed: object) -> Phenotype:
     if isinstance(typed, Mapping):
         pairs = list(typed.items())
     elif isinstance(typed, str | None):
-        pairs = _words(_plain(typed or ""))
+        pairs = _words(_RUN_ON.sub(" ", _plain(typed or "")))
     else:
         raise ValueError("write a phenotype as `CD3+ CD4-`, or as a sign for each marker")
-    phenotype = {}
+    phenotype: Phenotype = {}
     for marker, sign in pairs:
         if plain(str(marker)) in _PARENTS:
             phenotype |= {PARENT: str(sign)} if sign else {}

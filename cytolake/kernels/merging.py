@@ -6,38 +6,46 @@ import numpy as np
 
 from cytolake.kernels.jit import kernel
 
+_DISTANCE_POWER, _SIZE_POWER = 0.5, 0.1
+"""By separation alone, a broad cluster would absorb its neighbours one after another."""
+
 
 class Merge(NamedTuple):
     kept: int
     absorbed: int
     separation: float
-    """The gap between the two means over the sum of their deviations, along the best direction.
+    """The least between any two clusters just before this merge.
 
+    It is the gap between their means over the sum of their deviations, along the best direction.
     The halves of a normal distribution score 1.3, and those of a uniform one 1.7.
     """
 
 
 def merge_order(points: np.ndarray, nearest: np.ndarray, fewest: int) -> list[Merge]:
-    """Merges down to one cluster, the least separated pair first.
+    """Merges down to one cluster: poorly separated, close and small pairs first.
 
     `nearest` (n,) numbers the clusters of (n, p) `points` from 0 without a gap. A cluster of
     under `fewest` points counts as less separated in proportion, so that strays are absorbed.
     """
     shapes = _Shapes(points, nearest)
-    k = len(shapes.counts)
-    alive, table, merges = np.ones(k, bool), np.full((k, k), np.inf), []
+    k, counts = len(shapes.counts), shapes.counts
+    alive, merges = np.ones(k, bool), []
+    tables = separations, costs = np.full((2, k, k), np.inf)
 
     def score(one: int, others: np.ndarray) -> None:
-        size = np.minimum(shapes.counts[others], min(shapes.counts[one], fewest)) / fewest
-        table[one, others] = table[others, one] = shapes.separations(one, others) * size
+        apart, distances = shapes.separations(one, others)
+        apart *= np.minimum(counts[others], min(counts[one], fewest)) / fewest
+        sizes = 1 / (1 / counts[one] + 1 / counts[others])
+        cost = apart * distances**_DISTANCE_POWER * sizes**_SIZE_POWER
+        tables[:, one, others] = tables[:, others, one] = apart, cost
 
     for one in range(k - 1):
         score(one, np.arange(one + 1, k))
     for _ in range(k - 1):
-        kept, absorbed = divmod(int(table.argmin()), k)
-        merges.append(Merge(kept, absorbed, float(table[kept, absorbed])))
+        kept, absorbed = divmod(int(costs.argmin()), k)
+        merges.append(Merge(kept, absorbed, float(separations.min())))
         shapes.merge(kept, absorbed)
-        alive[absorbed], table[absorbed], table[:, absorbed] = False, np.inf, np.inf
+        alive[absorbed], tables[:, absorbed], tables[:, :, absorbed] = False, np.inf, np.inf
         score(kept, np.flatnonzero(alive & (np.arange(k) != kept)))
     return merges
 
@@ -68,7 +76,8 @@ class _Shapes:
             moments[kept] += moments[absorbed]
         self.covariances[kept] = self._covariances(np.array([kept]))[0]
 
-    def separations(self, one: int, others: np.ndarray) -> np.ndarray:
+    def separations(self, one: int, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """And the distances between the means."""
         means = self.sums / self.counts[:, None]
         gaps, own, theirs = (
             means[others] - means[one],
@@ -78,7 +87,9 @@ class _Shapes:
         axes = np.linalg.solve(own + theirs + 0.1 * self.usual, gaps[..., None])[..., 0]
         deviations = np.sqrt(np.einsum("ki,kij,kj->k", axes, theirs, axes))
         deviations += np.sqrt(np.einsum("ki,ij,kj->k", axes, own, axes))
-        return (axes * gaps).sum(axis=1) / np.maximum(deviations, 1e-300)
+        return (axes * gaps).sum(axis=1) / np.maximum(deviations, 1e-300), np.linalg.norm(
+            gaps, axis=1
+        )
 
     def _scatter(self, at: np.ndarray) -> np.ndarray:
         sums = self.sums[at]

@@ -89,7 +89,7 @@ def _quartiles(
             for step, share in enumerate((1 - rank % 1, rank % 1)):
                 # The event of rank k fills the weight from k to k + 1.
                 middle = min(rank // 1 + step + 0.5, total - 0.5)
-                at = np.searchsorted(below, middle) - 1
+                at = int(np.searchsorted(below, middle)) - 1
                 least, greatest = extremes[marker, at]
                 within = (middle - below[at]) / (below[at + 1] - below[at])
                 value += share * (least + within * (greatest - least))

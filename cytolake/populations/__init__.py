@@ -3,6 +3,7 @@
 from cytolake.populations.clusters import Clusters
 from cytolake.populations.column import Column
 from cytolake.populations.cuts import Cuts
+from cytolake.populations.gates import Gates
 from cytolake.populations.labelling import Labelling, label
 from cytolake.populations.phenotypes import Phenotypes
 from cytolake.populations.probabilities import Probabilities
@@ -12,6 +13,7 @@ __all__ = [
     "Clusters",
     "Column",
     "Cuts",
+    "Gates",
     "Labelling",
     "Phenotypes",
     "Probabilities",

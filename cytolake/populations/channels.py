@@ -1,11 +1,15 @@
-"""Finding a stored column, such as one of labels, in each of a cohort's samples."""
+"""The columns that a labeller reads: stored ones, such as labels, or a few of the markers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from cytolake.cohort import Cohort
 from cytolake.cohort.tubes import MergedEvents
 from cytolake.errors import UsageError, suggest
 from cytolake.formats.recording import Channel
+from cytolake.prepare import Recipe
 from cytolake.prepare.spelling import plain_key
 
 
@@ -34,3 +38,17 @@ def find_column(wanted: str, channels: Sequence[Channel]) -> int | None:
 
 def lacking(wanted: str, channels: Sequence[Channel]) -> str:
     return f"It has no column {wanted!r}. {suggest(wanted, (c.name for c in channels))}"
+
+
+def only(recipe: Recipe, places: Sequence[int]) -> Recipe:
+    """The recipe for some of an unprojected recipe's markers."""
+    weights = recipe.weights.take(places, axis=0)
+    needed = np.flatnonzero(weights.any(axis=0))
+    return replace(
+        recipe,
+        markers=tuple(recipe.markers[place] for place in places),
+        transforms=tuple(recipe.transforms[place] for place in places),
+        sources=recipe.sources.take(needed),
+        rates=recipe.rates.take(needed),
+        weights=weights.take(needed, axis=1),
+    )

@@ -22,8 +22,9 @@ from cytolake.store.pins import Fitted, Pins
 
 CENTRES = 150
 MOST_EVENTS = 100_000
-USUAL_COUNTS = (6, 30)
-APART = 1.9
+FEWEST, MOST = 12, 30
+"""Clusters by default; a panel of under twelve markers may have as few as it has markers."""
+APART = 1.8
 """The separation (see `kernels.merging.Merge`) from which two clusters are two populations."""
 SMALLEST_SHARE = 0.002
 
@@ -99,12 +100,15 @@ def _fit(count: int | None, thresholds: dict[str, float], seed: int, pool: np.nd
     if len(pool) > MOST_EVENTS:
         pool = pool[np.sort(rng.choice(len(pool), MOST_EVENTS, replace=False))]
     # Wild events would each claim a centre.
-    pool = np.clip(pool, *np.quantile(pool, [0.0005, 0.9995], axis=0))
+    wild = min(1 + len(pool) // 2_000, (len(pool) - 1) // 2)
+    low, high = np.partition(pool, [wild, -1 - wild], axis=0)[[wild, -1 - wild]]
+    pool = pool.clip(low, high)
     centres = fit_centres(pool, max(count or 1, min(CENTRES, len(pool) // 30)), rng)
     used, nearest = np.unique(assign(pool, centres), return_inverse=True)
     merges = merge_order(pool, nearest, max(20, round(SMALLEST_SHARE * len(pool))))
     apart = next((len(used) - at for at, m in enumerate(merges) if m.separation >= APART), 1)
-    groups = groups_after(merges, count or int(np.clip(apart, *USUAL_COUNTS)))
+    fewest = min(FEWEST, pool.shape[1])
+    groups = groups_after(merges, count or min(max(apart, fewest), MOST))
     groups = np.argsort(np.argsort(-np.bincount(groups[nearest]), kind="stable"))[groups]
 
     of_event, limits = groups[nearest], np.array(list(thresholds.values()))
@@ -124,7 +128,7 @@ def _fit(count: int | None, thresholds: dict[str, float], seed: int, pool: np.nd
         f"leaves {apart} with a gap between every two"
     )
     if apart != len(populations):
-        reason += f", and the default stays between {USUAL_COUNTS[0]} and {USUAL_COUNTS[1]}"
+        reason += f", and the default stays between {fewest} and {MOST}"
     return model, [Choice("count", counted(len(populations), "cluster"), f"{reason}.")]
 
 

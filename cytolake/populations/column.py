@@ -131,13 +131,13 @@ class _Distinct(Summary):
     column: int
 
     def summarise(self, events: Events) -> Arrays:
-        stored, seen = events.sample.stored, []
+        stored, seen = events.sample.stored, np.empty(0, np.float32)
         for number in range(len(stored.chunk_sizes)):
             values = stored.chunk(number)[:, self.column]
-            seen = [np.unique(np.concatenate([*seen, values[np.isfinite(values)] + 0]))]
-            if len(seen[0]) > MOST_POPULATIONS:
+            seen = np.union1d(seen, values[np.isfinite(values)] + 0)  # Adding 0 turns -0 into 0.
+            if len(seen) > MOST_POPULATIONS:
                 break
-        return {"values": seen[0][: MOST_POPULATIONS + 1]}
+        return {"values": seen[: MOST_POPULATIONS + 1]}
 
 
 @dataclass(frozen=True)

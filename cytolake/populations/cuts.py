@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from cytolake.cohort.pooled import tidy
 from cytolake.kernels.valleys import positivity_threshold
+from cytolake.populations.thresholds import readable
 from cytolake.settings import Settings
 
 CUTS = ("low", "positive", "bright")
@@ -53,7 +53,7 @@ def suggest_cuts(
         return inside if len(inside) else np.array([floor if floor > -np.inf else ceiling])
 
     def place(name: str, value: float, method: str) -> None:
-        rounded = tidy(value, spread) if (spread := values.std()) else value
+        rounded = readable(value, values)
         at = CUTS.index(name)
         rounded = max([rounded, *(cuts[other] for other in CUTS[:at] if other in cuts)])
         cuts[name] = min([rounded, *(cuts[other] for other in CUTS[at:] if other in cuts)])
@@ -69,14 +69,18 @@ def suggest_cuts(
         if (valley := _valley(pool)) is not None:
             place(name, valley, "a second valley")
         elif name == "bright":
-            place(name, float(np.median(pool)), "the median of the positive events, with no valley")
+            place(name, float(np.median(pool)), "the median of the positive events")
         else:
             neighbour = cuts["low" if name == "positive" else "positive"]
             middle = (neighbour + float(np.median(pool))) / 2
-            place(name, middle, "halfway from the other cut to the median beyond, with no valley")
+            place(name, middle, "halfway from the other cut to the median beyond")
     return {name: cuts[name] for name in CUTS if name in cuts}, how
 
 
 def _valley(values: np.ndarray) -> float | None:
     threshold, method = positivity_threshold(values)
-    return threshold if "valley" in method else None
+    return threshold if is_valley(method) else None
+
+
+def is_valley(method: str) -> bool:
+    return "valley" in method

@@ -9,7 +9,7 @@ from cytolake.notes import Choice, warn_of
 from cytolake.populations.clusters import Clusters
 from cytolake.populations.column import Column, label_column
 from cytolake.populations.labeller import Labeller
-from cytolake.populations.labelling import make_labels
+from cytolake.populations.labelling import default_name, make_labels
 from cytolake.prepare import Preparation
 from cytolake.store.labels import LabelSet, LabelStore
 
@@ -44,11 +44,6 @@ def labelled(cohort: Cohort, labels: str | None = None) -> Cohort:
     done = make_labels(cohort, method, default_name(method.kind, cohort.scope))
     warn_of(done.omissions)
     return cohort.with_labels(done.labels)
-
-
-def default_name(kind: str, scope: list[list[str]]) -> str:
-    """`clusters`, or `clusters within B`, which must not replace the set that defines B."""
-    return f"{kind} within {' and '.join(name for name, _ in scope)}" if scope else kind
 
 
 def _only_set(cohort: Cohort, store: LabelStore) -> LabelSet | None:

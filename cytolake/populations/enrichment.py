@@ -19,8 +19,7 @@ def mem_scores(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
     """
     own, others = (np.maximum(q[..., 2] - q[..., 0], LEAST_IQR) for q in (inside, outside))
     shift = inside[..., 1] - outside[..., 1]
-    # A population far wider than the rest would otherwise get the sign opposite to its shift.
-    scores = np.maximum(np.abs(shift) + others / own - 1, 0) * np.where(shift < 0, -1, 1)
+    scores = (np.abs(shift) + others / own - 1) * np.where(shift < 0, -1, 1)
     strongest = np.nan_to_num(np.abs(scores)).max(axis=(1, 2), keepdims=True)
     return 10 * scores / np.where(strongest > 0, strongest, 1) + 0.0
 
@@ -30,7 +29,7 @@ def log_units(cohort: Cohort) -> np.ndarray:
     units = []
     for marker in cohort.markers:
         match transform := cohort.preparation.transform_of(marker):
-            case Arcsinh(m=None):
+            case Arcsinh(cofactor=float()):
                 units.append(1.0)
             case Logicle() | Hyperlog() | Arcsinh():
                 units.append(((transform.m or 0) + (transform.a or 0)) * math.log(10))

@@ -54,6 +54,8 @@ class Scheme:
     """A digest of what the labels depend on beyond the labeller's fields, such as a file."""
     tallies: Mapping[str, str] = field(default_factory=dict)
     """More of `Labeller.tallies`, for sentences that name populations."""
+    reads: tuple[int, ...] | None = None
+    """If given, `block.values` hold only these of the cohort's markers, which saves time."""
 
 
 class Labeller(Settings):

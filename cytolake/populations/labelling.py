@@ -13,6 +13,7 @@ from cytolake.engine.samples import Summary, map_samples
 from cytolake.errors import InputError, UsageError, counted, some
 from cytolake.formats.event_columns import in_chunks
 from cytolake.notes import Choice, Omission, warn_of
+from cytolake.populations.channels import only
 from cytolake.populations.labeller import MOST_POPULATIONS, Labelled, Labeller, Rule, Scheme
 from cytolake.store.bucket import Bucket
 from cytolake.store.derived import Arrays
@@ -59,7 +60,10 @@ def label(cohort: Cohort, method: Labeller, *, name: str | None = None) -> Label
         raise UsageError(
             "Give a cohort and a labeller: `cl.label(lake.cohort(), cl.populations.Clusters())`."
         )
-    done = make_labels(cohort, method, name or method.kind)
+    if not name:
+        is_taken = any(outer.name == method.kind for outer, _ in cohort.narrowed)
+        name = default_name(method.kind, cohort.scope) if is_taken else method.kind
+    done = make_labels(cohort, method, name)
     warn_of(done.omissions)
     return done
 
@@ -71,6 +75,12 @@ def make_labels(
 
     With `extending`, an `InputError` is raised rather than replace that set.
     """
+    for outer, population in cohort.narrowed:
+        if outer.name == name:
+            raise UsageError(
+                f"The cohort is narrowed to {population!r} of the label set {name!r}, which this "
+                "would replace. Choose another name."
+            )
     asked, cohort = cohort, cohort.with_markers(method.needs())
     method, choices = method.fitted(cohort)
     scheme = method.scheme(cohort)
@@ -91,7 +101,7 @@ def make_labels(
         if isinstance(why, str)
     ]
     jobs = {
-        sample: _Job(cohort.members[sample], rule)
+        sample: _Job(cohort.members[sample], rule, scheme.reads)
         for sample, rule in rules.items()
         if not isinstance(rule, str)
     }
@@ -100,7 +110,7 @@ def make_labels(
     labelled = list(jobs)
     # A sample with no event in the gate is covered all the same, with nothing in any population.
     empty = (omission.name for omission in asked.census.omissions if _is_empty(omission))
-    jobs |= {sample: _Job(asked.members[sample], _Nobody(len(names))) for sample in empty}
+    jobs |= {sample: _Job(asked.members[sample], _Nobody(len(names)), None) for sample in empty}
     summary = _Label(method=f"{method.kind} {method.version}", populations=names)
     results = dict(zip(jobs, map_samples("Labelling", list(jobs.values()), summary), strict=True))
     omissions += [
@@ -117,6 +127,11 @@ def make_labels(
     }
     made = made.model_copy(update={"samples": memberships})
     return Labelling(_keep(cohort.bucket, made), method, labelled, choices, omissions)
+
+
+def default_name(kind: str, scope: list[list[str]]) -> str:
+    """`clusters`, or `clusters within B`, which must not replace the set that defines B."""
+    return f"{kind} within {' and '.join(name for name, _ in scope)}" if scope else kind
 
 
 def _described(method: Labeller, scheme: Scheme, cohort: Cohort) -> dict[str, Any]:
@@ -170,10 +185,11 @@ class _Job:
 
     sample: Sample
     rule: Rule
+    reads: tuple[int, ...] | None
 
     @property
     def key(self) -> str:
-        return digest(replace(self.sample, labels=None).key, self.rule.key)
+        return digest(replace(self.sample, labels=None).key, self.rule.key, self.reads)
 
     @property
     def bucket(self) -> Bucket:
@@ -185,6 +201,15 @@ class _Job:
 
     def open(self) -> "_Job":
         return self
+
+    def block(self, number: int) -> Block:
+        sample = replace(self.sample, labels=None)
+        if self.reads is None:
+            return sample.block(number)
+        if sample.recipe:
+            return replace(sample, recipe=only(sample.recipe, self.reads)).block(number)
+        block = sample.block(number)
+        return block._replace(values=block.values.take(self.reads, axis=1))
 
 
 class _Label(Summary):
@@ -198,7 +223,7 @@ class _Label(Summary):
         def chunks() -> Iterator[np.ndarray]:
             for number, size in enumerate(job.sample.stored.chunk_sizes):
                 inside = job.sample.inside(number)
-                members, counts = job.rule(job.sample.block(number))
+                members, counts = job.rule(job.block(number))
                 tallies.update(counts)
                 if inside is None:
                     yield members

@@ -14,7 +14,8 @@ from cytolake.errors import UsageError, suggest
 from cytolake.formats.locations import absolute
 from cytolake.formats.phenotype_tables import Phenotype, read_phenotype, read_phenotype_table
 from cytolake.notes import Choice
-from cytolake.populations.cuts import Cuts, given_cuts, suggest_cuts
+from cytolake.populations.cuts import Cuts, given_cuts, is_valley, suggest_cuts
+from cytolake.populations.gated_markers import GatedMarkers
 from cytolake.populations.labeller import FilePath, Labeller, Scheme
 from cytolake.populations.matching import Match, Matcher
 from cytolake.prepare.spelling import marker_key
@@ -62,8 +63,9 @@ class Phenotypes(Labeller):
     def fitted(self, cohort: Cohort) -> tuple[Self, list[Choice]]:
         wanted = self._matcher().cuts
         cuts = _by_marker("thresholds", self.thresholds, wanted)
+        places = GatedMarkers(cohort, wanted).places
         lacking = {
-            marker: (_column(marker, cohort), names, cuts[marker])
+            marker: (places[marker], names, cuts[marker])
             for marker, names in wanted.items()
             if set(names) - set(cuts[marker])
         }
@@ -78,7 +80,8 @@ class Phenotypes(Labeller):
     def scheme(self, cohort: Cohort) -> Scheme:
         matcher = self._matcher()
         usual = _by_marker("thresholds", self.thresholds, matcher.cuts)
-        columns = tuple(_column(m, cohort) for m, names in matcher.cuts.items() for _ in names)
+        places = GatedMarkers(cohort, matcher.cuts).places
+        columns = tuple(at for at, names in enumerate(matcher.cuts.values()) for _ in names)
 
         def rule(setting: str, changes: Mapping[str, float | Cuts]) -> Match:
             values: list[float] = []
@@ -101,20 +104,12 @@ class Phenotypes(Labeller):
                 )
             rules[known.get(sample, sample)] = rule(f"overrides.{sample}", changes)
         model = digest(matcher.key, list(matcher.cuts.items()))
-        return Scheme(tuple(matcher.populations), rules, model, matcher.tallies)
+        return Scheme(
+            tuple(matcher.populations), rules, model, matcher.tallies, tuple(places.values())
+        )
 
     def _matcher(self) -> Matcher:
         return Matcher(read_phenotype_table(self.file) if self.file else self.table or {})
-
-
-def _column(marker: str, cohort: Cohort) -> int:
-    keys = [marker_key(name) for name in cohort.markers]
-    if marker_key(marker) not in keys:
-        raise UsageError(
-            f"The phenotypes name {marker!r}, which is not a marker's name. "
-            + suggest(marker, cohort.markers)
-        )
-    return keys.index(marker_key(marker))
 
 
 def _by_marker(
@@ -144,5 +139,7 @@ def _suggest(
         value = ", ".join(f"{name} above {cut:g}" for name, cut in found)
         methods = (f"{how[name]} ({np.mean(values > cut):.1%} are above)" for name, cut in found)
         reason = f"From pooled events: {'; '.join(methods)}."
+        if not all(is_valley(method) for method in how.values()):
+            reason += " Without a valley this is a guess, so check it on a plot."
         choices.append(Choice(f"thresholds.{marker}", value, reason))
     return suggested, choices

@@ -28,13 +28,18 @@ def fit_thresholds(
     return cohort.by_column("thresholds", given, fitted), choices
 
 
+def readable(threshold: float, values: np.ndarray) -> float:
+    """Rounded for people to read, on a scale that a few wild values cannot stretch."""
+    spread = values.clip(*np.quantile(values, [0.01, 0.99], method="nearest")).std()
+    return tidy(threshold, spread) if spread > 1e-9 * abs(threshold) else threshold
+
+
 def _thresholds(markers: tuple[str, ...], pool: np.ndarray) -> Fitted:
     thresholds: dict[str, float] = {}
     by_method: dict[str, list[str]] = {}
     for marker, values in zip(markers, pool.T, strict=True):
         threshold, method = positivity_threshold(values)
-        spread = values.std()
-        thresholds[marker] = tidy(threshold, spread) if spread else threshold
+        thresholds[marker] = readable(threshold, values)
         by_method.setdefault(method, []).append(marker)
     how = "; ".join(f"{method} for {', '.join(names)}" for method, names in by_method.items())
     reason = f"From pooled events: {how}."
