@@ -2,20 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from cytolake.errors import InputError, suggest
+from cytolake.formats.fcs.spillover import SPELLINGS
 from cytolake.formats.recording import Header
-from cytolake.gating.hierarchy import UNBOUNDED, Axis, Hierarchy, concerning
+from cytolake.gating.hierarchy import Axis, Hierarchy, concerning
 from cytolake.prepare import ChannelInfo, NoTransform, Recipe, describe_channels, scale
 from cytolake.prepare.channels import dye_places
 from cytolake.prepare.compensation import matrix_for, mixing
 from cytolake.prepare.spelling import channel_key, marker_key, parse_channel
 from cytolake.prepare.transforms import BaseTransform
-
-_MATRIX_KEYWORDS = ("$SPILLOVER", "SPILLOVER", "$SPILL", "SPILL")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,22 +35,24 @@ class Coordinates:
         used = self.recipe.sources if self.recipe else list(self.columns.values())
         return np.flatnonzero(~finite[:, used].all(axis=1))
 
-    def __call__(self, stored: np.ndarray, prepared: np.ndarray) -> np.ndarray:
-        """(events, columns) float64."""
-        from cytolake.kernels.geometry import clamp
+    @cached_property
+    def rows(self) -> dict[Axis, int]:
+        """Where each axis is in the result of a call."""
+        return {axis: row for row, axis in enumerate(self.columns)}
 
-        if self.recipe is None:
-            return np.ascontiguousarray(prepared)
-        values = self.recipe.apply(stored)
+    def __call__(self, stored: np.ndarray, prepared: np.ndarray) -> np.ndarray:
+        """(axes, events) float64."""
+        from cytolake.kernels.geometry import by_axis
+
+        events = self.recipe.apply(stored) if self.recipe else np.ascontiguousarray(prepared)
         for axis, column in self.columns.items():
             if axis.ratio:
                 _, a, b, c = axis.ratio
                 with np.errstate(all="ignore"):
-                    ratio = a * (values[:, column] - b) / (values[:, column + 1] - c)
-                values[:, column] = axis.transform(ratio)
-        if held := [(n, axis.clamp) for axis, n in self.columns.items() if axis.clamp != UNBOUNDED]:
-            clamp(values, np.array([n for n, _ in held]), np.array([ends for _, ends in held]))
-        return values
+                    ratio = a * (events[:, column] - b) / (events[:, column + 1] - c)
+                events[:, column] = axis.transform(ratio)
+        clamps = np.array([axis.clamp for axis in self.columns])
+        return by_axis(events, np.array([*self.columns.values()]), clamps)
 
 
 def on_stored(gates: Hierarchy, header: Header, aliases: Mapping[str, str]) -> Coordinates:
@@ -100,7 +102,8 @@ def _signal(axis: Axis, header: Header, aliases: Mapping[str, str]) -> _Signal:
     if marked and matrix == "none":
         matrix = "file"
     spillover = matrix_for(header, matrix)
-    if matrix == "file" and not spillover and any(map(header.keywords.get, _MATRIX_KEYWORDS)):
+    written = any(header.keywords.get(keyword, "").strip("0 ") for keyword in SPELLINGS)
+    if matrix == "file" and written and not spillover:
         raise InputError(
             "It is drawn with the sample's own matrix, which cannot be read: see the sample's "
             "`repairs`. Put a matrix into the file of gates."

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
@@ -83,7 +82,8 @@ class Workspace:
 
         named = [*self._by_name.get(location[-1], ()), *self._by_name.get(written, ())]
         fits = {sample: found for sample in named if (found := fit(sample))}
-        return [sample for sample in fits if fits[sample] == max(fits.values())]
+        best = max(fits.values(), default=None)
+        return [sample for sample in fits if fits[sample] == best]
 
     def gates_for(self, address: str, header: Header) -> Hierarchy:
         found = self.find(address, header)
@@ -101,6 +101,8 @@ class Workspace:
 
     def _for_unlisted(self, address: str) -> Hierarchy:
         if self.template and self.members:
+            if isinstance(self._group_gates, str):
+                raise InputError(self._group_gates)
             return self._group_gates
         name = _parts(address)[-1]
         cause = "The workspace has no sample with its file name or $FIL."
@@ -111,20 +113,17 @@ class Workspace:
         raise InputError(f"{cause} Add it in FlowJo{remedy}.")
 
     @cached_property
-    def _group_gates(self) -> Hierarchy:
-        """On the scales and the matrix that most of the group's samples have."""
-        options: Counter[Hierarchy] = Counter()
-        for sample in self.members:
-            display = Display.of(sample.element)
-            if sample.element.find("spilloverMatrix[@name='Acquisition-defined']") is not None:
-                # A name that is marked as compensated takes each file's own matrix.
-                own = {
-                    name: (f"Comp-{dye}", "file") for name, (dye, _) in display.compensated.items()
-                }
-                display = replace(display, compensated=own)  # type: ignore[arg-type]
-            options[self._read(self.template, display)] += 1
+    def _group_gates(self) -> Hierarchy | str:
+        """On the scales that most of the group's samples have; or why there are none."""
+        try:
+            options = Counter(
+                self._read(self.template, Display.of(sample.element, for_other_files=True))
+                for sample in self.members
+            )
+        except InputError as error:
+            return str(error)
         if len({tuple(a.matrix for gate in gates for a in gate.axes) for gates in options}) > 1:
-            raise InputError(
+            return (
                 f"The workspace lacks it, and the samples of {self.group!r} have different "
                 "matrices. Add it in FlowJo, with its matrix."
             )

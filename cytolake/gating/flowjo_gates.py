@@ -51,19 +51,20 @@ class Display:
     compensated: Mapping[str, tuple[str, Matrix]]
 
     @classmethod
-    def of(cls, sample: Element) -> "Display":
+    def of(cls, sample: Element, *, for_other_files: bool = False) -> "Display":
+        """Where a sample has the matrix that it was acquired with, other files take theirs."""
         scales = {
             attribute(child(scale, "parameter"), "name"): scale
             for scale in sample.iterfind("Transformations/*")
         }
         if (element := sample.find("spilloverMatrix")) is None:
             return cls(scales, {})
-        matrix, prefix, suffix = (
-            _matrix(element),
-            element.get("prefix", ""),
-            element.get("suffix", ""),
-        )
-        return cls(scales, {f"{prefix}{dye}{suffix}": (dye, matrix) for dye in matrix.dyes})
+        matrix, prefix, suffix = _matrix(element), element.get("prefix"), element.get("suffix")
+        shown = {f"{prefix or ''}{dye}{suffix or ''}": dye for dye in matrix.dyes}
+        if for_other_files and element.get("name") == "Acquisition-defined":
+            # The mark makes a file without a matrix fail, where it would go uncompensated.
+            return cls(scales, {name: (f"Comp-{dye}", "file") for name, dye in shown.items()})
+        return cls(scales, {name: (dye, matrix) for name, dye in shown.items()})
 
     def axis(self, dimension: Element) -> Axis:
         name = channel_of(dimension)

@@ -39,38 +39,33 @@ class Plan:
 
     def apply(self, stored: np.ndarray, prepared: np.ndarray) -> Gated:
         """Judge the same rows, as stored and as the cohort prepares them."""
-        from cytolake.kernels.geometry import INSIDE, UNDEFINED
+        from cytolake.kernels.geometry import by_event
 
         members = np.empty((len(stored), len(self.gates)), bool)
         undefined = np.empty(len(stored), bool)
         for start in range(0, len(stored), ROWS):
             rows = slice(start, start + ROWS)
             verdicts = self._verdicts(self.coordinates(stored[rows], prepared[rows]))
-            members[rows] = (verdicts == INSIDE).T
-            undefined[rows] = (verdicts == UNDEFINED).any(axis=0)
+            by_event(verdicts, members[rows], undefined[rows])
         gaps = self.coordinates.gaps(stored, prepared)
         members[gaps] = undefined[gaps] = False
         return Gated(members, len(gaps), int(np.count_nonzero(undefined)))
 
     @cached_property
-    def _columns(self) -> list[np.ndarray]:
-        return [np.array([self.coordinates.columns[a] for a in gate.axes]) for gate in self.gates]
+    def _axes(self) -> list[np.ndarray]:
+        return [np.array([self.coordinates.rows[a] for a in gate.axes]) for gate in self.gates]
 
     def _verdicts(self, values: np.ndarray) -> np.ndarray:
         from cytolake.kernels.geometry import INSIDE
 
-        verdicts = np.empty((len(self.gates), len(values)), np.uint8)
-        for gate, columns, verdict in zip(self.gates, self._columns, verdicts, strict=True):
+        verdicts = np.empty((len(self.gates), values.shape[1]), np.uint8)
+        for gate, axes, verdict in zip(self.gates, self._axes, verdicts, strict=True):
             if isinstance(gate.shape, Boolean):
-                parts = [
-                    INSIDE - verdicts[self.positions[name]]
-                    if negated
-                    else verdicts[self.positions[name]]
-                    for name, negated in gate.shape.operands
-                ]
+                found = [(verdicts[self.positions[o.gate]], o.negated) for o in gate.shape.operands]
+                parts = [INSIDE - part if negated else part for part, negated in found]
                 (np.max if gate.shape.operator == "or" else np.min)(parts, axis=0, out=verdict)
             else:
-                gate.shape.judge(values, columns, verdict)
+                gate.shape.judge(values, axes, verdict)
             if gate.outside:
                 np.subtract(INSIDE, verdict, out=verdict)
             if gate.parent is not None:

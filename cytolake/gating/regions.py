@@ -25,10 +25,10 @@ class Box:
     def dimensions(self) -> int:
         return len(self.lows)
 
-    def judge(self, values: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    def judge(self, values: np.ndarray, axes: np.ndarray, out: np.ndarray) -> None:
         from cytolake.kernels.geometry import in_box
 
-        in_box(values, columns, np.array(self.lows, float), np.array(self.highs, float), out)
+        in_box(values, axes, np.array(self.lows, float), np.array(self.highs, float), out)
 
     def outline(self) -> np.ndarray:
         """(points, 2) on the first two axes. An open side is infinite, as is a range's height."""
@@ -45,10 +45,10 @@ class Polygon:
         if not 3 <= len(self.vertices) <= MOST_VERTICES or {*map(len, self.vertices)} != {2}:
             raise InputError(f"A polygon needs 3 to {MOST_VERTICES:,} vertices of two coordinates.")
 
-    def judge(self, values: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    def judge(self, values: np.ndarray, axes: np.ndarray, out: np.ndarray) -> None:
         from cytolake.kernels.geometry import in_polygon
 
-        in_polygon(values, columns, self.outline(), out)
+        in_polygon(values, axes, self.outline(), out)
 
     def outline(self) -> np.ndarray:
         return np.array(self.vertices, float)
@@ -82,11 +82,11 @@ class Ellipsoid:
     def dimensions(self) -> int:
         return len(self.centre)
 
-    def judge(self, values: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    def judge(self, values: np.ndarray, axes: np.ndarray, out: np.ndarray) -> None:
         from cytolake.kernels.geometry import in_ellipsoid
 
         form = np.linalg.inv(self.covariance)
-        in_ellipsoid(values, columns, np.array(self.centre, float), form, out)
+        in_ellipsoid(values, axes, np.array(self.centre, float), form, out)
 
     def outline(self) -> np.ndarray:
         """Its shadow on the first two axes."""

@@ -62,7 +62,7 @@ def fit_views(
     def view(number: int, side: int) -> tuple[float, float]:
         panels = [job.panels[number] for job in jobs]
         pool = [
-            drawn[:, job.plan.coordinates.columns[panel.axes[side]]]
+            drawn[job.plan.coordinates.rows[panel.axes[side]]]
             for job, panel, drawn in zip(jobs, panels, values, strict=True)
         ]
         corners = [x for p in panels for gate in p.gates for x in p.outline(gate)[:, side]]
@@ -97,6 +97,6 @@ class Bin(Summary):
                 chosen = measured
                 if panel.parent is not None:
                     chosen = members[:, plan.positions[panel.parent]].copy()
-                columns = np.array([plan.coordinates.columns[axis] for axis in panel.axes])
-                count_in_bins(values, columns, np.array(view), chosen, out)
+                axes = np.array([plan.coordinates.rows[axis] for axis in panel.axes])
+                count_in_bins(values, axes, np.array(view), chosen, out)
         return {"inside": inside, **{f"panel{number}": out for number, out in enumerate(counts)}}

@@ -45,6 +45,8 @@ class Drawn(NamedTuple):
     events: int
     outlines: list[np.ndarray]
     """(points, 2) each; several where samples have their own. Open sides are infinite."""
+    unseen: int = 0
+    """Its further axes, which also keep events out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,10 +110,11 @@ def density(
             totals = {name: totals.get(name, 0) + part for name, part in found.items()}
 
     def drawn(number: int, place: int) -> Drawn:
-        name = first.panels[number].gates[place].name
+        shown = first.panels[number].gates[place]
         panels = (job.panels[number] for job in jobs)
         outlines = {p.gates[place].shape: p.outline(p.gates[place]) for p in panels}
-        return Drawn(name, int(totals["inside"][first.plan.positions[name]]), [*outlines.values()])
+        events = int(totals["inside"][first.plan.positions[shown.name]])
+        return Drawn(shown.name, events, [*outlines.values()], len(shown.axes[2:]))
 
     titles = first.plan.coordinates.titles
     return [

@@ -144,6 +144,8 @@ class _Plot:
 
     def label(self, gate: Drawn, box: np.ndarray, others: list[np.ndarray]) -> None:
         share = _percent(gate.events, self.density.events)
+        if gate.unseen:
+            share += f" on {2 + gate.unseen} axes"
         name = _shortened(gate.name, int(self.size / 2 / _LETTER) + 2)
         half = np.array([_LETTER * max(len(name), len(share) + 1) / 2, _LINE]) + 1
         taken = Taken(self.density.counts, np.reshape(self.lines, (-1, 2)), others, self.labels)
