@@ -27,6 +27,7 @@ from cytolake.prepare import (
     resolve,
     unused_channels,
 )
+from cytolake.prepare.aliases import misnamed, misnaming
 from cytolake.prepare.channels import find_channel
 from cytolake.prepare.compensation import Matrix
 from cytolake.prepare.spelling import marker_key
@@ -88,6 +89,10 @@ class Assembly:
             selection.headers, self.preparation, self.shared_matrix
         )
         self._unused = panel.unused
+        self._misnamed = {}
+        if aliases := self.preparation.aliases:
+            everyone = {name: self._header(name) for name in selection.fit_for_analysis}
+            self._misnamed = misnamed(everyone, aliases)
         if asked.markers is None:
             self.leave_out_unused()
 
@@ -106,7 +111,7 @@ class Assembly:
             by_content = {
                 self.selection.entries[name].measurements: name
                 for name in self.selection.fit_for_analysis
-                if not self.check_panel(name)
+                if not (self.check_panel(name) or self._check_names(name))
             }
             names = [by_content[key] for key in sorted(by_content)[:POOLED_SAMPLES]]
             known = [(self._header(name), self._matrix(name)) for name in names]
@@ -120,6 +125,8 @@ class Assembly:
 
     def add_member(self, name: str, markers: tuple[str, ...] | None = None) -> Omission | None:
         """Make a sample's recipe, for all of the markers or for a tube's share of them."""
+        if omission := self._check_names(name):
+            return omission
         matrix, preparation = self._matrix(name), self.preparation
         if markers:
             preparation = preparation.model_copy(update={"markers": markers})
@@ -153,6 +160,12 @@ class Assembly:
             reason = f"The panel sheet marks {dropped} as unused."
             self.choices.append(Choice("prepare.markers", value, reason))
 
+    def _check_names(self, name: str) -> Omission | None:
+        for info in self._misnamed.get(name, ()):
+            if info.key in map(marker_key, self.preparation.chosen_markers()):
+                return Omission("sample", name, misnaming(info), problem=True)
+        return None
+
     def _header(self, name: str) -> Header:
         return self.selection.entries[name].header
 
@@ -164,8 +177,18 @@ class Assembly:
                 return "file"
             case "none":
                 return "none"
+            case "if-present":
+                return "file" if self._header(name).spillover else "none"
         address = own or self.preparation.matrix_address
-        return self._read_matrix(address) if address else None
+        try:
+            return self._read_matrix(address) if address else None
+        except (InputError, UsageError) as error:
+            if not own:
+                raise
+            raise InputError(
+                f"The sample sheet gives {name} the compensation {own!r}. That column takes "
+                f"`file` (the file's own matrix), `none`, or the address of a matrix. {error}"
+            ) from error
 
 
 def _resolve(

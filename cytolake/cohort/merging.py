@@ -9,7 +9,7 @@ from cytolake.cohort.census import take_census
 from cytolake.cohort.cohort import Cohort
 from cytolake.cohort.events import Sample
 from cytolake.cohort.selection import Request, Selection
-from cytolake.cohort.tubes import common_markers, merged_sample, specimens_table
+from cytolake.cohort.tubes import common_markers, disputes, merged_sample, specimens_table
 from cytolake.errors import InputError, UsageError, counted, some, suggest
 from cytolake.notes import Choice, Omission
 from cytolake.prepare import group_panels, unused_channels
@@ -48,8 +48,17 @@ def make_merged_cohort(snapshot: Snapshot, request: Request, pins: Pins) -> Coho
         selection.names, lambda name: assembly.add_member(name, measured[name])
     )
 
+    _check_repeats(assembly, specimen_of)
     members = _merge(assembly, specimen_of)
-    samples = specimens_table(snapshot.samples.loc[selection.names], specimen_of, members)
+    tubes = snapshot.samples.loc[selection.names]
+    samples = specimens_table(tubes, specimen_of, members)
+    for column, disputed in disputes(tubes, specimen_of).items():
+        if disputed.any():
+            reason = (
+                f"The tubes of {some(disputed.index[disputed])} disagree about {column!r}, "
+                "which is left empty there."
+            )
+            assembly.choices.append(Choice("tubes", str(request.tubes), reason))
     design, guessed = design_of(samples, request.design)
     unused = unused_channels(selection.headers, assembly.preparation, assembly.shared_matrix)
     return Cohort(
@@ -107,6 +116,28 @@ def _fit_on_backbone(assembly: Assembly, panels: list[tuple[str, ...]]) -> None:
     assembly.preparation = assembly.preparation.model_copy(update={"markers": backbone})
     assembly.fit_defaults(drop_constant=False)
     assembly.preparation = assembly.preparation.model_copy(update={"markers": markers})
+
+
+def _check_repeats(assembly: Assembly, specimen_of: dict[str, str]) -> None:
+    """Files of one panel are pooled if they are replicates, but not if they are two visits."""
+    selection, column = assembly.selection, assembly.request.tubes
+    alike = defaultdict(list)
+    for name in selection.names:
+        alike[specimen_of[name], assembly.recipes[name].markers].append(name)
+    repeats = [(specimen, names) for (specimen, _), names in alike.items() if names[1:]]
+    if not repeats:
+        return
+    design, _ = design_of(selection.table.loc[selection.names], assembly.request.design)
+    for specimen, names in repeats:
+        for telling in filter(None, (design.subject, design.visit, design.group)):
+            if selection.table.loc[names, telling].nunique() > 1:
+                raise InputError(
+                    f"`tubes` is {column!r}, which makes {some(names)} tubes of {specimen!r}, but "
+                    f"they have the same markers and differ in {telling!r}. Give `tubes` a "
+                    "column with one value for each specimen, or correct the sheet."
+                )
+    reason = f"Files of one panel are pooled in {some(dict(repeats))}."
+    assembly.choices.append(Choice("tubes", str(column), reason))
 
 
 def _merge(assembly: Assembly, specimen_of: dict[str, str]) -> dict[str, Sample]:

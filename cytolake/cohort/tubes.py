@@ -91,19 +91,30 @@ def merged_sample(tubes: Sequence[Sample], markers: Sequence[str]) -> Sample:
 
 def common_markers(specimens: Sequence[Sequence[str]]) -> tuple[str, ...]:
     """The markers that at least half of the specimens have in one tube or another."""
-    spelling = {marker_key(marker): marker for markers in specimens for marker in sorted(markers)}
+    uses = Counter(marker for markers in specimens for marker in markers)
+    spelling = {marker_key(m): m for m in sorted(uses, key=lambda m: (uses[m], m))}
     holders = Counter(key for markers in specimens for key in set(map(marker_key, markers)))
     common = (spelling[key] for key, count in holders.items() if 2 * count >= len(specimens))
     return tuple(sorted(common, key=natural_order))
 
 
+def disputes(tubes: pd.DataFrame, specimen_of: Mapping[str, str]) -> pd.DataFrame:
+    """By specimen and column of the sheet, whether its tubes disagree.
+
+    Columns on which all do, such as the tube's number, describe no specimen and are left out.
+    """
+    grouped = tubes.drop(columns=list(OWN_COLUMNS)).groupby(pd.Series(specimen_of, name="sample"))
+    disputed, compared = grouped.nunique().gt(1), grouped.count().gt(1)
+    return disputed.loc[:, ~disputed.any() | (compared & ~disputed).any()]
+
+
 def specimens_table(
     tubes: pd.DataFrame, specimen_of: Mapping[str, str], members: Mapping[str, Sample]
 ) -> pd.DataFrame:
-    """A row for each specimen, with the sheet's columns on which its tubes agree."""
+    """A row for each specimen, with the sheet's values on which its tubes agree."""
     grouped = tubes.groupby(pd.Series(specimen_of, name="sample"))
-    agreed = [c for c in tubes.columns.drop(list(OWN_COLUMNS)) if grouped[c].nunique().le(1).all()]
-    table = grouped[agreed].first().loc[list(members)]
+    disputed = disputes(tubes, specimen_of).loc[list(members)]
+    table = grouped[list(disputed)].first().loc[list(members)].mask(disputed)
     table.insert(0, "events", [member.size for member in members.values()])
     return table.assign(
         source=grouped["source"].agg("; ".join),

@@ -21,7 +21,9 @@ def tidy(text: str) -> str:
 
 
 def channel_and_marker(heading: str) -> tuple[str, str | None]:
-    """FlowJo heads a column `Comp-PE-A :: CD4`."""
+    """FlowJo heads a column `Comp-PE-A :: CD4`, or `<PE-A> CD4` in older versions."""
+    if "::" not in heading and (old := re.fullmatch(r"(<[^<>]+>):? (.+)", heading)):
+        return old[1], old[2]
     channel, _, marker = heading.partition("::")
     return channel.strip() or heading, marker.strip() or None
 

@@ -125,7 +125,7 @@ class ColumnReader:
             self._note_stray_words(name, cells, counts)
         spellings = defaultdict(list)
         for cell in counts:
-            spellings[_level_key(cell)].append(cell)
+            spellings[level_key(cell)].append(cell)
         levels: dict[str, str] = {}
         for alike in spellings.values():
             usual = max(alike, key=lambda cell: (counts[cell], cell.isascii(), -len(cell), cell))
@@ -173,7 +173,7 @@ def _readings(
     return readings
 
 
-def _level_key(cell: str) -> str:
+def level_key(cell: str) -> str:
     """What the spellings of one level share. Letter case tells only genotypes apart: AA, Aa."""
     folded = unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
     if _GENOTYPE.fullmatch(folded):

@@ -1,6 +1,7 @@
 """Events in CSV and TSV files, streamed a block of lines at a time."""
 
 import io
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import BinaryIO, cast
@@ -20,6 +21,7 @@ from cytolake.formats.tables import (
     Row,
     Table,
     are_row_numbers,
+    code_page_notes,
     decode,
     distinct,
     split_rows,
@@ -31,6 +33,9 @@ HEAD_BYTES = 2**17
 
 _BLOCK_CHARACTERS = 2**21
 _JUDGED_ROWS = 100
+# What R, readr and data.table call a column of row names once they have read it back in.
+_INVENTED_TITLE = re.compile(r"X(\.\d)?|\.\.\.\d|V1|rn|rowname|Row\.names")
+_UNFINISHED = "The last line has no line break, so its last value may be cut short."
 
 
 class TextEvents:
@@ -50,7 +55,7 @@ class TextEvents:
         self._separator, self._first_line = table.separator, table.rows[0].line
         self._names = distinct(table.columns)
         self._events: int | None = None
-        self._repairs: list[str] = []
+        self._repairs = list(code_page_notes(text, self._encoding))
         self._empty: list[int] = []
         self._marks: set[str] = set()
 
@@ -63,7 +68,7 @@ class TextEvents:
             len(table.rows) if source.size < HEAD_BYTES else None,
         )
         titles = [table.columns[index] for index in cells]
-        if all(map(number_readings, titles)):
+        if _are_values([table.columns[i] for i, is_text in self._is_text.items() if not is_text]):
             raise InputError(
                 f"{source.address}, line {table.header_line}: there are numbers where the "
                 "channels' names should be. Export it again with its header."
@@ -83,11 +88,13 @@ class TextEvents:
         """Every column but row names, and the empty ones that stray separators make."""
         kept: list[int] = []
         for index, title in enumerate(table.columns):
-            cells = [] if title else table.column(index)
+            is_named = title and not _INVENTED_TITLE.fullmatch(title)
+            cells = [] if is_named else table.column(index)
             if not (title or any(cells)):
                 self._empty.append(index)
-            elif not (title or kept) and (are_row_numbers(cells) or _are_row_names(cells)):
-                self._repairs.append("The unnamed first column holds row names, and is left out.")
+            elif not (is_named or kept) and _are_row_names(cells, counting_up=bool(title)):
+                column = f"Column {title!r}" if title else "The unnamed first column"
+                self._repairs.append(f"{column} holds row names, and is left out.")
             else:
                 kept.append(index)
         return kept
@@ -101,6 +108,8 @@ class TextEvents:
                 rows = split_rows(self._source.address, lines, self._separator, line)
                 values = self._parse_rows(list(rows))
             events += len(values)
+            if not block.endswith("\n") and _UNFINISHED not in self._repairs:
+                self._repairs.append(_UNFINISHED)
             yield values
         self._events = events
 
@@ -218,7 +227,16 @@ def _holds_text(name: str, cells: Sequence[str]) -> bool:
     return 2 * words > len(present)
 
 
-def _are_row_names(cells: Sequence[str]) -> bool:
+def _are_values(titles: Sequence[str]) -> bool:
+    """Detectors may be called 530 or 585, but not all of them, and none 457.48."""
+    numbers = [title for title in titles if number_readings(title)]
+    fractions = [title for title in numbers if not title.isdecimal()]
+    return len(numbers) == len(titles) or 2 * len(fractions) >= len(titles)
+
+
+def _are_row_names(cells: Sequence[str], *, counting_up: bool) -> bool:
+    if are_row_numbers(cells):
+        return not counting_up or (len(cells) > 2 and list(cells) == sorted(cells, key=int))
     return len(set(cells)) == len(cells) and not any(map(number_readings, cells))
 
 

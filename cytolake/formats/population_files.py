@@ -7,9 +7,12 @@ import numpy as np
 
 from cytolake.errors import InputError, UsageError, some
 from cytolake.formats.event_columns import in_chunks
+from cytolake.formats.overlaps import Overlaps, row_hashes
 from cytolake.formats.recording import Channel, Header, Recording
 
 LABEL = "label"
+MAX_OVERLAP = 0.01
+"""Gates drawn by hand may touch; beyond this share of the events, they are nested."""
 
 _ROWS = 2**16
 
@@ -111,9 +114,12 @@ class _Joined:
         recordings = self._populations.values()
         firsts = [next(recording.chunks(1), None) for recording in recordings]
         dtype = np.result_type(np.float32, *(chunk for chunk in firsts if chunk is not None))
-        for code, recording in enumerate(recordings):
+        overlaps = Overlaps()
+        for code, (name, recording) in enumerate(self._populations.items()):
             for chunk in self._aligned(recording):
+                overlaps.add(name, chunk)
                 yield np.hstack([chunk, np.full((len(chunk), 1), code, dtype)])
+        self._judge_overlap(overlaps)
 
     def _leave_out_repeat(self) -> None:
         """FlowCyt's `_A` file holds every other file's events again."""
@@ -127,9 +133,21 @@ class _Joined:
         self._may_repeat = False
 
     def _checksum(self, recording: Recording) -> int:
-        """A sum of the values' bits, which does not depend on the order of events."""
-        chunks = (chunk.astype(np.float64) for chunk in self._aligned(recording))
-        return sum(int(chunk.view(np.uint64).sum()) for chunk in chunks) % 2**64
+        """It does not depend on the order of events."""
+        return sum(int(row_hashes(chunk).sum()) for chunk in self._aligned(recording)) % 2**64
+
+    def _judge_overlap(self, overlaps: Overlaps) -> None:
+        share, pair = overlaps.worst()
+        if not share:
+            return
+        found = f"Populations {pair[0]!r} and {pair[1]!r} hold some of the same events"
+        if share > MAX_OVERLAP:
+            raise InputError(
+                f"{found}, so {share:.0%} of the sample would be counted twice. Export "
+                "populations that exclude each other, or leave out the parent's file."
+            )
+        if (repair := f"{found}: {share:.2%} of the sample is counted twice.") not in self._repairs:
+            self._repairs.append(repair)
 
 
 def _difference(one: Header, other: Header) -> str | None:

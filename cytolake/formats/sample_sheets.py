@@ -1,5 +1,6 @@
 """Sample sheets: one row a file, matched to the samples by name."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,6 +13,10 @@ from cytolake.formats.file_names import FileIndex
 from cytolake.formats.locations import Address
 from cytolake.formats.tables import Table, read_tables
 from cytolake.notes import Omission
+
+_REMARK = re.compile(
+    r"(total|sum|mean|median|average|sd|units?|notes?)\b(?![-.])|[*#]", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,11 @@ class _Described(NamedTuple):
 class SampleSheet:
     tables: Sequence[Table]
     """One, or a workbook's worksheets."""
+
+    def folders(self) -> set[str]:
+        """The folders, in lower case, that any cell puts directly before a file's name."""
+        cells = (cell for table in self.tables for row in table.rows for cell in row.cells)
+        return {folder.casefold() for cell in cells for folder in re.split(r"[/\\]", cell)[-2:-1]}
 
     def match(self, names: Mapping[str, Sequence[str]]) -> Matching:
         """Give each sample its row.
@@ -166,7 +176,7 @@ def _matching(files: _FileColumn, index: FileIndex) -> Matching:
             if not keys
         ],
         unmatched=[key for key in index.addresses if key not in chosen],
-        notes=reader.notes,
+        notes=[*(f"{table.name}: {note}" for note in table.notes), *reader.notes],
     )
 
 
@@ -204,7 +214,8 @@ def _check_ids(sheet: str, chosen: dict[str, _Described], index: FileIndex) -> N
 
 
 def _is_name(cell: str) -> bool:
-    return cell not in MISSING and headings.plain(cell) not in ("", "total", "sum", "mean", "unit")
+    """Whether a cell could name a file that is absent, and starts no summary or footnote."""
+    return cell not in MISSING and bool(headings.plain(cell)) and not _REMARK.match(cell)
 
 
 def _pop_ids(columns: dict[str, list[str]], files: list[str]) -> list[str] | None:

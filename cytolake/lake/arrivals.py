@@ -1,5 +1,6 @@
 """From files to the samples that they hold, judged by headers alone."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -52,6 +53,7 @@ class Input:
 
     def refusal(self, error: InputError) -> Omission:
         reason = str(error).removeprefix(self.address).lstrip(":, ")
+        reason = re.sub(r"^(?=(is|has|cannot|starts|spans) )", "It ", reason)
         # A sheet that lies among event tables is no fault; a folder with nothing else is.
         problem = not isinstance(error, NotEventsError)
         return Omission("file", self.address, reason[:1].upper() + reason[1:], problem=problem)

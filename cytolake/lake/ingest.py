@@ -32,6 +32,8 @@ class Ingested:
     skipped: list[str] = field(default_factory=list)
     """The ids of samples that the lake had already."""
     replaced: list[str] = field(default_factory=list)
+    relabelled: dict[str, str] = field(default_factory=dict)
+    """Samples that the lake had, whose id or metadata changed, and how."""
     duplicates: dict[str, str] = field(default_factory=dict)
     """Added samples with the same events as another, and that other's id."""
     unmatched: list[str] = field(default_factory=list)
@@ -48,7 +50,12 @@ class Ingested:
         return {omission.name: omission.reason for omission in self.omissions if omission.problem}
 
     def __repr__(self) -> str:
-        counts = {"replaced": self.replaced, "known already": self.skipped, "refused": self.refused}
+        counts = {
+            "replaced": self.replaced,
+            "known already": self.skipped,
+            "relabelled": self.relabelled,
+            "refused": self.refused,
+        }
         rest = "".join(f", {len(names):,} {what}" for what, names in counts.items() if names)
         return f"{counted(len(self.added), 'sample')} added{rest}"
 
@@ -59,6 +66,7 @@ class Ingested:
         passed_over = [o.name for o in self.omissions if o.kind == "file" and not o.problem]
         listings = {
             "Not cytometry files": [name.rpartition("/")[2] for name in passed_over],
+            "Relabelled": [f"{name} ({change})" for name, change in self.relabelled.items()],
             "Duplicates": [f"{name} of {first}" for name, first in self.duplicates.items()],
             "Sheet rows with no file": [o.name for o in self.omissions if o.kind == "sheet row"],
             "Samples with no row in the sheet": self.unmatched,
@@ -85,6 +93,7 @@ def ingest(
     result = Ingested(omissions=passed_over + refused)
     catalogue.create()
     snapshot = catalogue.commit(partial(_relabel, labels))
+    result.relabelled = labels.changes(known)
     stamps = {} if replace else {source: entry.stamp for source, entry in known.items()}
     unread = [arrival for arrival in arrivals if stamps.get(arrival.source) != arrival.input.stamp]
     result.skipped = list(

@@ -17,8 +17,10 @@ from cytolake.lake.arrivals import Arrival, Input, find_inputs
 from cytolake.lake.labelling import ids_from_names
 from cytolake.notes import Omission
 from cytolake.prepare import Panel, describe_channels, group_panels, plan_analyses
+from cytolake.prepare.aliases import misnamed
 from cytolake.prepare.channels import default_markers
 from cytolake.prepare.compensation import mixing
+from cytolake.prepare.panels import lacking
 
 FEW_EVENTS = 1_000
 _ROWS_COMPARED = 32
@@ -173,8 +175,7 @@ def _compensation(header: Header, aliases: Mapping[str, str]) -> str:
 
 
 def _difference(panel: Panel, largest: Panel) -> str:
-    lacks = [marker for marker in largest.markers if marker not in panel.markers]
-    adds = [marker for marker in panel.markers if marker not in largest.markers]
+    lacks, adds = lacking(largest.markers, panel.markers), lacking(panel.markers, largest.markers)
     if len(lacks) == len(largest.markers):
         return "It shares no marker with panel 1." if lacks or adds else ""
     changes = [f"{verb} {some(m, 20)}" for verb, m in (("lacks", lacks), ("adds", adds)) if m]
@@ -201,6 +202,10 @@ def _warnings(
         ],
         "No marker names; a panel sheet (--panel) can give them": unnamed,
         "No spillover matrix, unlike others of their panel": table.index[odd_ones],
+        "The panel sheet would merge two markers, so they would be left out": [
+            f"{name} ({infos[0].written} as {infos[0].label})"
+            for name, infos in misnamed(headers, aliases).items()
+        ],
         "File names that recur, so their ids hold folders": [n for n in table.index if "/" in n],
         "Channels whose marker differs between files": [
             channel for channel, markers in markers_on.items() if len(markers) > 1

@@ -6,19 +6,18 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-from cytolake.errors import InputError, UsageError
+from cytolake.errors import InputError, UsageError, some
 from cytolake.formats.file_names import SUFFIX
 from cytolake.formats.locations import absolute, is_remote
-from cytolake.formats.metadata import find_column, from_pattern, typed
+from cytolake.formats.metadata import control_kind, find_column, from_pattern, typed
 from cytolake.formats.sample_sheets import SampleSheet
+from cytolake.formats.sources.source import public_address
+from cytolake.lake.agreement import Row, in_spelling_of
 from cytolake.lake.arrivals import Arrival
 from cytolake.lake.options import IngestOptions
 from cytolake.notes import Omission
 from cytolake.store.entries import Entry
-
-Row = Mapping[str, Any]
 
 
 @dataclass
@@ -39,6 +38,25 @@ class Labels:
         kept = {origin: row for origin, row in json.loads(earlier).items() if origin not in fresh}
         return replace(entry, sample=self.ids[entry.source], metadata=json.dumps(kept | fresh))
 
+    def changes(self, known: Mapping[str, Entry]) -> dict[str, str]:
+        """What applying these does to the lake's samples (`known`, by source), by their new ids."""
+        changes = {}
+        for old in (known[source] for source in self.rows.keys() & known.keys()):
+            new = self.apply(old, old.metadata)
+            before, after = ({**entry.values, "sample": entry.sample} for entry in (old, new))
+            differences = [
+                f"{column}: {_shown(before.get(column))} to {_shown(after.get(column))}"
+                for column in before | after
+                if before.get(column) != after.get(column)
+            ]
+            if differences:
+                changes[new.sample] = some(differences, 3)
+        return dict(sorted(changes.items()))
+
+
+def _shown(value: object) -> str:
+    return "empty" if value is None else str(value)
+
 
 def label(
     arrivals: Sequence[Arrival],
@@ -54,6 +72,7 @@ def label(
         _add_keywords(labels, options.keywords, arrivals)
     if sheet and options.samples and labels.ids:
         _add_sheet(labels, sheet, options.samples, [arrival.source for arrival in arrivals], known)
+    _agree_with_lake(labels, known)
     _check_distinct(labels.ids, [arrival.source for arrival in arrivals])
     _check_distinct(labels.ids, list(known))
     return labels
@@ -122,19 +141,67 @@ def _add_sheet(
     arriving: Sequence[str],
     known: Mapping[str, Entry],
 ) -> None:
-    # A new batch may reuse an old file's name; then its sheet means the new file.
-    taken = {_steps(source)[-1].casefold() for source in arriving}
-    earlier = [source for source in known if _steps(source)[-1].casefold() not in taken]
-    matching = sheet.match(
-        {source: [source, labels.ids[source]] for source in (*arriving, *earlier)}
-    )
+    if is_remote(address):
+        address = public_address(address)  # It is stored, so its credentials must go.
+    meant = _meant_by(sheet, address, arriving, list(known))
+    matching = sheet.match({source: [source, labels.ids[source]] for source in meant})
     origin = f"sheet {_steps(address)[-1]}"
     for source, row in matching.rows.items():
         labels.rows[source][origin] = _with_matrix_found(row, address)
     labels.ids |= matching.ids
     labels.omissions += matching.omissions
-    labels.unmatched = sorted(set(matching.unmatched) & set(arriving or known))
+    undescribed = set(arriving).difference(meant, known)
+    labels.unmatched = sorted(undescribed | (set(matching.unmatched) & set(arriving or known)))
     labels.notes += matching.notes
+
+
+def _meant_by(
+    sheet: SampleSheet, address: str, arriving: Sequence[str], known: Sequence[str]
+) -> list[str]:
+    """The samples that a sheet may describe, given that batches reuse names such as `Tube_001`.
+
+    It is about the files that arrive with it, or those of them that lie beside it. Another folder
+    that uses the same names is another batch, unless the sheet names that folder.
+    """
+    asked, beside = arriving or known, _steps(address)[:-1]
+    own = {source for source in asked if _steps(source)[: len(beside)] == beside} or set(asked)
+    steps = {source: _steps(source.casefold()) for source in (*arriving, *known)}
+    names = {steps[source][-1] for source in own}
+    named = sheet.folders() - {folder for source in own for folder in steps[source][-2:-1]}
+    namesakes = {
+        source
+        for source, (*folders, name) in steps.items()
+        if source not in own and name in names and named.isdisjoint(folders[-1:])
+    }
+    # Every batch has an `Unstained.fcs`, even where its samples' names are its own.
+    others = {tuple(steps[source][:-1]) for source in namesakes if not control_kind(source, None)}
+    return [
+        source
+        for source, (*folders, _) in steps.items()
+        if source in own or not (source in namesakes or tuple(folders) in others)
+    ]
+
+
+def _agree_with_lake(labels: Labels, known: Mapping[str, Entry]) -> None:
+    """Each origin takes the spellings of the metadata that stay, and of the origins before it."""
+    if not labels.rows:
+        return
+    standing = [
+        row
+        for source, entry in known.items()
+        for origin, row in json.loads(entry.metadata).items()
+        if origin not in labels.rows.get(source, {})
+    ]
+    by_origin: dict[str, dict[str, Row]] = defaultdict(dict)
+    for source, origins in labels.rows.items():
+        for origin, row in origins.items():
+            by_origin[origin][source] = row
+    for origin in sorted(by_origin):
+        rows, notes = in_spelling_of(standing, by_origin[origin])
+        for source, row in rows.items():
+            labels.rows[source][origin] = row
+        standing += rows.values()
+        labels.notes += notes
 
 
 def _with_matrix_found(row: Row, sheet: str) -> Row:
@@ -143,6 +210,7 @@ def _with_matrix_found(row: Row, sheet: str) -> Row:
     matrix = row[column] if column else None
     if not column or not isinstance(matrix, str) or not re.search(r"\.\w{3,4}$", matrix):
         return row
+    matrix = matrix.replace("\\", "/")
     if is_remote(sheet) and not is_remote(matrix):
         return {**row, column: f"{sheet.rpartition('/')[0]}/{matrix}"}
     return {**row, column: absolute(matrix, Path(sheet).parent)}

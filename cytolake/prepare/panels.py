@@ -31,19 +31,23 @@ def group_panels(
 ) -> list[Panel]:
     """Samples grouped by their default markers, largest group first.
 
-    A marker has one spelling throughout: the commonest. `matrix` is the user's, or the
+    A panel spells a marker as most of its own files do. `matrix` is the user's, or the
     `compensation` setting; its dyes count as markers.
     """
     groups = defaultdict(list)
-    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    spellings: dict[tuple[frozenset[str], str], Counter[str]] = defaultdict(Counter)
     for sample, header in headers.items():
         infos = default_markers(describe_channels(header, aliases, matrix_for(header, matrix)))
-        groups[frozenset(info.key for info in infos)].append(sample)
+        keys = frozenset(info.key for info in infos)
+        groups[keys].append(sample)
         for info in infos:
-            spellings[info.key][info.label] += 1
+            spellings[keys, info.key][info.label] += 1
     labels = {key: commonest(counts) for key, counts in spellings.items()}
     panels = [
-        Panel(tuple(sorted((labels[key] for key in keys), key=natural_order)), tuple(sorted(ids)))
+        Panel(
+            tuple(sorted((labels[keys, key] for key in keys), key=natural_order)),
+            tuple(sorted(ids)),
+        )
         for keys, ids in groups.items()
     ]
     return sorted(panels, key=_precedence)
@@ -51,6 +55,12 @@ def group_panels(
 
 def commonest(counts: Counter[str]) -> str:
     return min(counts, key=lambda label: (-counts[label], label))
+
+
+def lacking(markers: Sequence[str], others: Sequence[str]) -> list[str]:
+    """The markers that are not among the others, in any spelling."""
+    keys = set(map(marker_key, others))
+    return [marker for marker in markers if marker_key(marker) not in keys]
 
 
 def plan_analyses(panels: Sequence[Panel]) -> list[Panel]:
@@ -90,7 +100,8 @@ def _precedence(panel: Panel) -> tuple[int, int, tuple[str, ...]]:
 def _reason(joined: Sequence[Panel], markers: Sequence[str], panels: int) -> str:
     samples = counted(sum(len(panel.samples) for panel in joined), "sample")
     if len(joined) > 1:
-        lost = {marker for panel in joined for marker in panel.markers} - set(markers)
+        union = {marker_key(marker): marker for panel in joined[::-1] for marker in panel.markers}
+        lost = lacking(list(union.values()), markers)
         return (
             f"{len(joined)} panels that mostly agree, in {samples}, are joined on the markers "
             f"they share, which leaves out {some(sorted(lost, key=natural_order), 10)}."

@@ -15,6 +15,7 @@ Role = Literal[
     "label",
     "length",
     "instrument",
+    "image",
     "twin",
     "detector",
     "viability",
@@ -33,6 +34,7 @@ REASONS: dict[Role, str] = {
     "label": "It holds labels or an earlier analysis's results, not a measurement.",
     "length": "It is the length of the pulse.",
     "instrument": "It records the instrument's own state.",
+    "image": "It is a feature of the cell's image, which joins when named in `markers`.",
     "twin": "It is another reading of the same detector as {}.",
     "detector": "It is a detector that is unmixed into dyes.",
     "viability": "It is a viability stain.",
@@ -48,15 +50,18 @@ _INSTRUMENT: dict[Role, str] = {
     "counter": r"(orig(inal)?)?(events?|cells?|rows?)(count(er)?|num(ber)?|no|id|index)?#?"
     r"|index|id|unnamed\d+",
     "label": r"(cell|class|true|manual|gate)?(labels?|class|type)(id)?|pop(ulation)?s?(id)?"
-    r"|(flowsom|phenograph|leiden|louvain|(meta)?cluster(s|ing)?)+(id)?\d*"
+    r"|(flowsom|phenograph|leiden|louvain|(meta)?cluster(s|ing)?)+(id|k|res)?[\d.]*"
     r"|(sample|file|patient|donor|subject|batch|group|condition|gate)(id|name|num(ber)?|no)?"
-    r"|(umap|tsne|optsne|visne|bhsne|pca)[xy]?[\d.]*",
+    r"|(umap|tsne|optsne|visne|bhsne|pca)[xy]?[\d.]*|pc[1-4]",
     "length": r"(cell|event)length|(trigger)?(pulse)?width",
     "instrument": r"center|offset|residual|amplitude|beaddist|bcseparationdist|mahalanobisdist"
-    r"|hdr[a-z]+|dropphase|doublet|.*bits[\d.]*|sort(result|enable|ed)?|tray[xy]|well(id)?",
+    r"|hdr[a-z]+|dropphase|doublet|.*bits[\d.]*|sort(result|enable|ed)?|tray[xy]|well(id)?"
+    r"|saturated|platelocation[xy]|dropid|waveformpresent|spectraleventwidth",
+    "image": r"(size|(max|total)intensity|diffusivity|eccentricity|correlation|centerofmass"
+    r"|deltacom|(radial|(long|short)axis)moment).+",
 }
 _SCATTER = re.compile(
-    r"(?<![a-z])(?:[vbry]?[fs]sc(?:[ahw]|par|perp?)?(?![a-z])|(?:forward|side)\W?scatter)"
+    r"(?<![a-z])(?:(?:[vbry]?[fs]|b)sc(?:[ahw]|par|perp?)?(?![a-z])|(?:forward|side)\W?scatter)"
     r"|^(?:[fs]s|ev|lightloss)(?![a-z])",
     re.IGNORECASE,
 )
@@ -66,8 +71,9 @@ _STAINS: dict[Role, str] = {
     r"|^l\W?d$|^l/d|^ld(?= )|7\W?aad|^pi$|propidium|sytox|draq7|^aqua",
     "dna": r"^dna\W?\d?$|^dna(?=\W(?!pk))|intercalator|iridium|hoe[cs]+h\w*|dapi|draq5|dyecycle",
     "barcode": r"^bc\W?\d+|barcod\w*|^mcb",
-    "bead": r"beads?|^eq\d?$",
-    "empty": r"empty|blank|unused|background|bckg|^n/?a$|^none$|^nan$|^-+$",
+    "bead": r"(eq)?beads?|^eq\d?$",
+    "empty": r"empty|blank|unused|background|bckg|^n/?a$|^none$|^nan$|^-+$"
+    r"|^unstained$|^fmo$|^environ(ment)?$|^80arar(di)?$",
 }
 _WELL_KNOWN = re.compile(
     r"cd\d|hla|mhc|ig[adegm]|c[cx]+\d?[rl]\d|il\d|tcr|ifn|tnf|foxp3|ki67|pdl?1|ly6|gr1|b220|nk1"

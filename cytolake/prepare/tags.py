@@ -16,13 +16,14 @@ _DYES = (
 _TANDEMS = rf"{_DYES}|H7|TR|Dazzle(?:{_GAP}594)?|(?:Fire|AA)?{_GAP}[4-8]\d\d"
 _DYE = rf"(?:{_DYES})(?:{_GAP}(?:{_TANDEMS})){{0,2}}"
 _NUMBERED = r"FL[-_. ]?\d+(?:[-_. ](?:INT|PEAK|LIN|LOG|[AHW])){0,2}"
+_PULSE = r"(?:[-_.][AH](?:-Compensated)?| - (?:Area|Height))"
 _BREAK = r"(?:\s+[-:]+\s+|[\s_.:]+|[-/])"
 _TAGGED = re.compile(
     rf"(?:(?:{_NUMBERED}|{_DYE}(?:[-_.][AH])?){_BREAK})?(?:anti[-_ ])?(?P<marker>.+?)"
-    rf"(?:{_BREAK}{_DYE}(?:[-_.][AH])?|\s*[(\[]{_DYE}(?:[-_.][AH])?[)\]])?",
+    rf"(?:{_BREAK}{_DYE}{_PULSE}?|\s*[(\[]{_DYE}(?:[-_.][AH])?[)\]])?",
     re.IGNORECASE,
 )
-_DYE_ALONE = re.compile(rf"(?:{_NUMBERED}{_BREAK})?{_DYE}(?:[-_.][AH])?", re.IGNORECASE)
+_DYE_ALONE = re.compile(rf"(?:{_NUMBERED}{_BREAK})?{_DYE}{_PULSE}?", re.IGNORECASE)
 _DETECTOR = re.compile(
     rf"{_DYE}|{_NUMBERED}(?:[-_. ]?(?:red|green|blue))?|(?:[BRVYU]L|PMT)[-_. ]?\d+"
     r"|(?:FL[-_. ]?)?(?:violet|blue|green|yellow|orange|red|GRN|YEL|NIR|BLU|ORG)"
@@ -30,7 +31,9 @@ _DETECTOR = re.compile(
     r"|(?:.*[\W_])?[A-Z]{0,2}[3-8]\d\d(?:[-/_.]\d\d|.?[LB]P)\)?",
     re.IGNORECASE,
 )
-_LASER_AND_NUMBER = re.compile(r"(?:UV|YG|CH|[BRVYGUL])[-_. ]?(?:\d\d?|[3-8]\d\d)", re.IGNORECASE)
+_LASER_AND_NUMBER = re.compile(
+    r"(?:UV|YG|CH|ImgB|[BRVYGUL])[-_. ]?(?:\d\d?(?: \([3-8]\d\d\))?|[3-8]\d\d)", re.IGNORECASE
+)
 
 _ELEMENTS = (
     "Y|Nb|Mo|Ru|Rh|Pd|Ag|Cd|In|Sn|Sb|Te|I|Xe|Cs|Ba|La|Ce|Pr|Nd|Pm|Sm|Eu|Gd|Tb|Dy|Ho|Er|Tm|Yb|Lu"

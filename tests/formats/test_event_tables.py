@@ -209,7 +209,7 @@ def test_populations_share_one_numbering_of_text_columns(table):
     assert joined.header.channels[2].levels == ("x", "y")
 
 
-@pytest.mark.parametrize(("whole", "levels"), [([3, 4, 1, 2], "BT"), ([3, 4, 1, 9], "ABT")])
+@pytest.mark.parametrize(("whole", "levels"), [([3, 4, 1, 2], "BT"), ([5, 6, 7, 9], "ABT")])
 def test_only_a_true_repeat_of_all_populations_is_left_out(fcs, whole, levels):
     joined = join_populations({"A": fcs("A", whole), "B": fcs("B", [1, 2]), "T": fcs("T", [3, 4])})
     events = read(joined)

@@ -1,5 +1,8 @@
+import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pandas as pd
@@ -126,3 +129,91 @@ def test_wrong_calls_name_their_remedy(lake, fcs, tmp_path):
         lake.read("S00")
     with pytest.raises(UsageError, match="no version 9"):
         cl.Lake(lake.address, version=9)
+
+
+def sheet(path, *lines):
+    path.write_text("\n".join(lines))
+    return path
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_a_batchs_sheet_does_not_describe_another_batchs_namesakes(lake, tmp_path, together):
+    first, second = write_trial(tmp_path / "a", 3), write_trial(tmp_path / "b", 2, events=300)
+    lake.ingest(
+        first, samples=sheet(first / "s.csv", "file,sample_id", *["s00,A0", "s01,A1", "s02,A2"])
+    )
+    sheet(second / "s.csv", "file,sample_id", "s00,B0", "s01,B1", "s02,B2")
+    result = lake.ingest([first, second] if together else second, samples=second / "s.csv")
+    assert lake.samples["events"].to_dict() == {
+        "A0": 400,
+        "A1": 400,
+        "A2": 400,
+        "B0": 300,
+        "B1": 300,
+    }
+    assert [o.name for o in result.omissions if o.kind == "sheet row"] == ["s02"]
+    lake.ingest(samples=sheet(first / "s.csv", "file,arm", "s00,x"))
+    assert lake.samples["arm"].dropna().to_dict() == {"A0": "x"}
+
+
+def test_a_sheet_that_names_folders_describes_every_batch(lake, tmp_path):
+    lake.ingest(write_trial(tmp_path / "a", 1))
+    rows = sheet(tmp_path / "s.csv", "file,sample_id", "a/s00.fcs,old", "b/s00.fcs,new")
+    result = lake.ingest(write_trial(tmp_path / "b", 1, events=300), samples=rows)
+    assert lake.samples["events"].to_dict() == {"new": 300, "old": 400}
+    assert result.relabelled == {"old": "sample: s00 to old"}
+
+
+def test_later_sheets_continue_the_lakes_columns_and_levels(lake, fcs, tmp_path):
+    lake.ingest(
+        fcs, samples=sheet(tmp_path / "1.csv", "file,Study Arm,CD4+", "s00,Drug,1", "s01,None,2")
+    )
+    result = lake.ingest(
+        samples=sheet(tmp_path / "2.csv", "file,study_arm,CD4-", "s01,drug,3", "s02,DRUG,4")
+    )
+    assert lake.samples["Study Arm"].dropna().to_dict() == dict.fromkeys(
+        ["s00", "s01", "s02"], "Drug"
+    )
+    assert list(lake.samples.columns[1:-4]) == ["Study Arm", "CD4+", "CD4-"]
+    assert result.relabelled["s01"] == "Study Arm: None to Drug, CD4-: empty to 3"
+    assert not lake.ingest(samples=tmp_path / "2.csv").relabelled
+
+
+def test_each_batch_is_compensated_as_its_row_says(lake, tmp_path):
+    values = 1_000 * events_of(0)
+    for number in range(2):
+        write_sample(tmp_path / "fcs" / f"s{number}.fcs", values + number)
+    sheet(tmp_path / "fcs" / "day1.csv", "FL1-A,FL2-A", "1,0.5", "0,1")
+    rows = sheet(tmp_path / "s.csv", "file,compensation", r"s0,fcs\day1.csv", "s1,if-present")
+    lake.ingest(tmp_path / "fcs", samples=rows)
+    events = lake.cohort(transform="none").events().compute()
+    cd4 = np.r_[values[:, 1] - 0.5 * values[:, 0].astype(float), values[:, 1] + 1]
+    np.testing.assert_allclose(events["CD4"], cd4, atol=1e-9)
+    lake.ingest(samples=sheet(rows, "file,compensation", "s0,yes"))
+    with pytest.raises(InputError, match="gives s0 the compensation 'yes'"):
+        lake.cohort()
+
+
+def test_a_sheets_url_is_stored_without_its_query(lake, fcs, tmp_path):
+    sheet(tmp_path / "s.csv", "file,arm", "s00,x")
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server, ThreadPoolExecutor() as pool:
+        pool.submit(server.serve_forever, 0.01)
+        try:
+            lake.ingest(fcs, samples=f"http://127.0.0.1:{server.server_port}/s.csv?token=dummy")
+        finally:
+            server.shutdown()
+    assert lake.snapshot().entries["s00"].metadata == '{"sheet s.csv": {"arm": "x"}}'
+
+
+def test_every_instrument_reads_back_as_expected(data, lake):
+    expected = json.loads((data / "fcs" / "expected.json").read_text())["files"]
+    lake.ingest(data / "fcs")
+    assert len(lake.samples) == 36  # One plate has two wells.
+    for name, source in lake.samples["source"].items():
+        file, _, well = source.rpartition("/")[2].partition("#")
+        wanted, events = expected[file]["datasets"][0 if well == "A01" else -1], lake.read(name)
+        assert events["channel"].values.tolist() == [pnn.strip() for pnn in wanted["pnn"]]
+        np.testing.assert_allclose(
+            events.values.mean(0), wanted["scaled"]["mean"], 1e-6, err_msg=name
+        )

@@ -25,3 +25,11 @@ def test_every_instrument_is_inspected_and_ingested(data, tmp_path):
     assert result.added == list(found.samples.index)
     files = {source.partition("#")[0] for source in found.samples["source"]}
     assert len(files) == 35
+
+
+def test_each_panel_keeps_its_own_spelling(tmp_path):
+    write_trial(tmp_path, 3, markers=("Ki-67", "CD4", "CD8"))
+    write_trial(tmp_path, [3], markers=("KI67", "CD19", "CD20"))
+    _, other = cl.inspect(tmp_path).panels
+    assert other.markers == ("CD19", "CD20", "KI67")
+    assert other.reason == "Against panel 1, it lacks CD4, CD8 and adds CD19, CD20."
