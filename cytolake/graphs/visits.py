@@ -78,7 +78,8 @@ def trajectories(
     start = _usual_start(known) if baseline is None else _rank_of(baseline, order)
 
     terms = {name: d[name].values for name in _TERMS if name in d}
-    floors = d["noise_floor"].values
+    # One split of a sample can be close by luck, so no floor counts as less than the usual one.
+    floors = np.fmax(d["noise_floor"].values, d["noise_floor"].to_series().median())
     rows, subjects = [], {}
     for subject, own in known.groupby("subject"):
         ranks, positions = own["rank"].to_numpy(int), own["row"].to_numpy()

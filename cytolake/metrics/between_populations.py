@@ -1,25 +1,15 @@
 """One sample's populations: their sizes, and the Sinkhorn distance between every two."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
 from cytolake.cohort.events import Block, Events
 from cytolake.engine.samples import Summary
 from cytolake.graphs.edges import all_pairs
-from cytolake.kernels.extremes import distance_range
-from cytolake.kernels.sinkhorn import sinkhorn
+from cytolake.kernels.rescaled import Cloud, rescaled_cost
 from cytolake.metrics.transport import Sinkhorn
 from cytolake.store.derived import Arrays
-
-PAPER_EPSILON = 0.1
-"""As a share of the range of the costs between two populations."""
-
-
-class Cloud(NamedTuple):
-    points: np.ndarray
-    weights: np.ndarray
 
 
 class BetweenPopulations(Summary):
@@ -38,7 +28,7 @@ class BetweenPopulations(Summary):
         return f"{super().key}-{Sinkhorn.version}"
 
     def summarise(self, events: Events) -> Arrays:
-        analysed, cells, clouds = self._draw(events)
+        analysed, cells, clouds = self.draw(events)
         present = np.flatnonzero(cells)
         pairs = all_pairs(len(present))
         # The solver is not quite symmetric, so the label set's order decides and not the user's.
@@ -55,7 +45,8 @@ class BetweenPopulations(Summary):
                 solved = self.sketch.compare(sketches, pairs)
                 clipped = sum(int(sketch["clipped"]) for sketch in sketches)
             else:
-                solved = paper_distances([clouds[at] for at in present], pairs)
+                found = [rescaled_cost(clouds[i], clouds[j]) for i, j in present[pairs]]
+                solved = dict(zip(("value", "converged"), np.transpose(found), strict=True))
             i, j = present[pairs.T]
             weights[i, j] = weights[j, i] = solved["value"]
             converged[i, j] = converged[j, i] = solved["converged"]
@@ -67,7 +58,8 @@ class BetweenPopulations(Summary):
             "clipped": np.array(clipped),
         }
 
-    def _draw(self, events: Events) -> tuple[int, np.ndarray, list[Cloud]]:
+    def draw(self, events: Events) -> tuple[int, np.ndarray, list[Cloud]]:
+        """The events analysed, and for each population its cells and a draw of them."""
         rng, analysed = events.rng("populations"), 0
         cells = np.zeros(len(self.positions))
         reservoirs = [_Reservoir(self.cells) for _ in self.positions]
@@ -82,19 +74,6 @@ class BetweenPopulations(Summary):
                 cells[at] += weights.sum()
                 reservoirs[at].add(block.values, rows, weights, weights / lots[rows])
         return analysed, cells, [reservoir.cloud() for reservoir in reservoirs]
-
-
-def paper_distances(clouds: Sequence[Cloud], pairs: np.ndarray) -> Arrays:
-    """<P, C> for the Euclidean cost C, with the plan P solved on C rescaled to run from 0 to 1."""
-    values, converged = np.empty(len(pairs)), np.ones(len(pairs), bool)
-    for pair, (i, j) in enumerate(pairs):
-        (x, a), (y, b) = clouds[i], clouds[j]
-        least, values[pair] = distance_range(x, y)
-        if (spread := values[pair] - least) > 1e-5 * least:  # or else every plan costs the same
-            # Shifting the costs changes no plan, and scaling them is the same as scaling epsilon.
-            moved = sinkhorn(x, y, a=a, b=b, epsilon=PAPER_EPSILON * spread, cost="euclidean")
-            values[pair], converged[pair] = moved.cost, moved.converged
-    return {"value": values, "converged": converged}
 
 
 class _Reservoir:

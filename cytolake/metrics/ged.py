@@ -55,7 +55,7 @@ class GED(EditCosts, Metric):
     """The most cells drawn from a population for its distances. Its size counts them all."""
     fewest_cells: NonNegativeFloat = 20
     """A population with fewer cells in a sample is marked as too small there."""
-    centres: Annotated[int, Field(ge=1, le=1_024)] = 16
+    centres: Annotated[int, Field(ge=1, le=1_024)] = 64
     """The k-means centres that stand for each population in the debiased recipe."""
     epsilon: PositiveFloat | None = None
     """The debiased recipe's entropic blur, in units of squared distance."""
