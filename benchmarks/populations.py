@@ -14,24 +14,10 @@ from cytolake.cohort.events import Events
 from cytolake.engine.samples import Summary, map_samples
 from cytolake.populations import Phenotypes, population_table
 from cytolake.simulate import simulate_cohort
+from cytolake.simulate.phenotypes import T_CELLS
 from cytolake.store.derived import Arrays
 
 EVENTS = 500_000
-STAGES = {
-    "naive": "CCR7+ CD45RA+",
-    "CM": "CCR7+ CD45RA-",
-    "EM": "CCR7- CD45RA-",
-    "EMRA": "CCR7- CD45RA+",
-}
-T_CELLS = {
-    "NK": "CD3- CD56+",
-    "NKT": "CD3+ CD56+",
-    "Treg": "CD3+ CD56- CD4+ CD8- FoxP3+",
-    **{f"CD4 {name}": f"CD3+ CD56- CD4+ CD8- FoxP3- {own}" for name, own in STAGES.items()},
-    **{f"CD8 {name}": f"CD3+ CD56- CD4- CD8+ {own}" for name, own in STAGES.items()},
-    "Other CD3+": "CD3+ CD56-",
-    "Other CD3-": "CD3- CD56-",
-}
 
 
 class _Read(Summary):
