@@ -89,7 +89,8 @@ def findings(study: Study, results: PopulationResults) -> Iterator[Finding]:
             f"{listed(rare) if len(rare) < 6 else counted(len(rare), 'population')}."
         )
     yield Finding(
-        f"The cells fall into {counted(len(leaves), 'population')}, by {_origin(results)}.", detail
+        f"Cells were counted in {counted(len(leaves), 'population')}, from {_origin(results)}.",
+        detail,
     )
 
     if (
