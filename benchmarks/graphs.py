@@ -91,7 +91,8 @@ def _between_populations(cohort: Cohort) -> Iterator[Row]:
         start = time.perf_counter()
         expected = [_by_pot(clouds[i].astype(dtype), clouds[j], tolerance) for i, j in pairs]
         slow = time.perf_counter() - start
-        note = f"{dtype.__name__}, tolerance {tolerance:g}; within {abs(found / expected - 1).max():.3%}"
+        error = np.abs(found / expected - 1).max()
+        note = f"{dtype.__name__}, tolerance {tolerance:g}; within {error:.3%}"
         yield Row(f"{work}: paper's recipe", f"POT, {peer}", slow, seconds, 10, note)
 
     default = GED(cells=CELLS).fitted(cohort)[0].graph(cohort)

@@ -2,7 +2,7 @@
 
 At that paper's epsilon no entry of the Gibbs kernel is below exp(-10), and the plan is so diffuse
 that a few rows give nearly the right column scaling. One pass over all pairs, which stores none of
-them, then gives the value and an estimate of its error. Harder problems go to the general solver.
+them, then gives the value and a first-order bound on its error. Harder problems go to the general solver.
 """
 
 import math
@@ -58,20 +58,20 @@ def _stream(
     """The value, or None if Sinkhorn's plain iteration is too slow here."""
     a, b = weights
     pilot = _pilot(rows, a)
-    sums = simd.zeros((3, len(b)), np.float32)
-    scaling, rate, before = np.ones(len(b)), 0.0, math.inf
+    sums, scaling = simd.zeros((4, len(b)), np.float32), np.ones(len(b))
     for sweep in range(-_PILOT_SWEEPS, _MOST_SWEEPS):
         sums[0], sums[1:] = b * scaling, 0
         cost = _sweep(*(pilot if sweep < 0 else (rows, a)), columns, band, sums, scale)
-        error = math.sqrt(b @ (scaling * sums[1] - 1) ** 2)
-        if sweep and before > 1e-5:  # The first full sweep has no like one to be compared with.
-            rate = max(rate, error / before)
-        if rate > _SLOWEST:
+        weights, masses, excesses, squares = sums.astype(np.float64)
+        error, scaling = math.sqrt(b @ (scaling * masses - 1) ** 2), 1 / masses
+        # The plan's chi-squared is the sum of the rates at which all kinds of error decay. Unlike
+        # an observed rate, it cannot miss a slow one, such as that of two outliers that pair up.
+        rate = weights @ (squares * scaling) - 1
+        if sweep >= -1 and not rate < _SLOWEST:
             return None
-        scaling, before = 1 / sums[1].astype(np.float64), error
         if sweep >= 0:
             # Fitting the columns moves mass that costs this much more than its rows' mean.
-            excess = sums[2] * scaling
+            excess = excesses * scaling
             cost += b @ excess
             if error * math.sqrt(b @ excess**2) * rate / (1 - rate) <= _TOLERANCE * cost:
                 return float(cost)
@@ -173,8 +173,8 @@ def _sweep(
 ) -> float:
     """Fit the rows to `a` under the column weights `sums[0]`, and return that plan's cost.
 
-    Adds to `sums[1]` each column's mass, and to `sums[2]` its cost above its rows' means, both for
-    a weight of 1.
+    For a weight of 1, it adds to `sums[1:]` each column's mass, its cost above its rows' means, and
+    its squared mass over its rows' weights.
     """
     least, epsilon = scale
     slope, offset = simd.splat(np.float32(-1 / epsilon)), simd.splat(np.float32(least / epsilon))
@@ -189,11 +189,13 @@ def _sweep(
                 store(band, (_BAND, j), gibbs)
                 weighted = gibbs * load(sums, (0, j))
                 mass, cost = mass + weighted, multiply_add(weighted, distance, cost)
-            share = np.float32(a[first + row] / simd.total(mass))
-            mean = np.float32(simd.total(cost) / simd.total(mass))
+            fit = np.float32(1 / simd.total(mass))
+            share, mean = np.float32(a[first + row]), np.float32(simd.total(cost) * fit)
             total += a[first + row] * mean
             for j in range(0, band.shape[1], WIDTH):
-                moved, above = load(band, (_BAND, j)) * share, load(band, (row, j)) - mean
+                odds, above = load(band, (_BAND, j)) * fit, load(band, (row, j)) - mean
+                moved = odds * share
                 store(sums, (1, j), load(sums, (1, j)) + moved)
                 store(sums, (2, j), multiply_add(moved, above, load(sums, (2, j))))
+                store(sums, (3, j), multiply_add(moved, odds, load(sums, (3, j))))
     return total

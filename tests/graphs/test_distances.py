@@ -54,6 +54,17 @@ def test_the_papers_recipe_matches_pot(sizes, markers, separation, shape, apart)
     assert value == pytest.approx(by_pot(x.points, y.points, x.weights, y.weights), rel=1e-3)
 
 
+@pytest.mark.parametrize("strays", [1, 9])
+@pytest.mark.parametrize("markers", [2, 13])
+def test_outliers_that_pair_up_do_not_fool_the_papers_recipe(strays, markers):
+    rng = np.random.default_rng(markers)
+    x, y = rng.normal(0, 1, (600, markers)), rng.normal(0, 1, (250, markers))
+    x[:strays] += 300
+    y[:strays] += 300
+    value, _ = rescaled_cost(Cloud(x, np.ones(600)), Cloud(y, np.ones(250)))
+    assert value == pytest.approx(by_pot(x, y), rel=1e-3)
+
+
 @pytest.fixture(scope="module")
 def samples():
     rng = np.random.default_rng(0)
