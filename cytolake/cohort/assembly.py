@@ -1,17 +1,17 @@
 """From a selection to a cohort: the markers, the fitted defaults, and each sample's recipe."""
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from cytolake.cohort.cohort import Cohort
 from cytolake.cohort.events import Sample
+from cytolake.cohort.matrices import UserMatrices
 from cytolake.cohort.pooled import POOLED_SAMPLES, fit_to_stored
 from cytolake.cohort.selection import Request, Selection
 from cytolake.errors import InputError, UsageError, counted, some, suggest
-from cytolake.formats.matrices import read_spillover
 from cytolake.formats.metadata import guess_design
 from cytolake.formats.panel_sheets import PanelSheet, read_panel_sheet
 from cytolake.formats.recording import Header
@@ -47,23 +47,11 @@ def make_cohort(snapshot: Snapshot, request: Request, pins: Pins) -> Cohort:
         assembly.fit_defaults(drop_constant=request.preparation.markers is None)
     selection.names = selection.keep(selection.names, assembly.add_member)
 
-    samples = snapshot.samples.loc[selection.names]
-    design, guessed = design_of(samples, request.design)
-    unused = unused_channels(selection.headers, assembly.preparation, assembly.shared_matrix)
     recipe = assembly.recipes[selection.names[0]]
-    return Cohort(
-        samples=samples,
-        members={name: assembly.sample(name) for name in selection.names},
-        markers=recipe.markers,
+    members = {name: assembly.sample(name) for name in selection.names}
+    return replace(
+        assembly.cohort(snapshot.samples.loc[selection.names], members, recipe.markers),
         columns=recipe.columns,
-        pins=pins,
-        preparation=assembly.preparation,
-        design=design,
-        where=request.where,
-        seed=request.seed,
-        version=snapshot.version,
-        choices=(*assembly.choices, *guessed),
-        omissions=(*selection.omissions, *unused),
         other_panels=other_panels,
         headers=selection.headers,
         remake=lambda other: make_cohort(snapshot, replace(request, preparation=other), pins),
@@ -76,17 +64,13 @@ class Assembly:
     def __init__(self, selection: Selection, pins: Pins) -> None:
         self.selection, self.request, self.pins = selection, selection.request, pins
         self.recipes: dict[str, Recipe] = {}
-        self._sheet_matrices = selection.sheet_column("compensation")
-        self._read_matrix = cache(read_spillover)
+        self.matrices = UserMatrices(selection.snapshot, self.request.preparation)
 
         panel = read_panel_sheet(self.request.panel) if self.request.panel else PanelSheet({})
         asked = self.request.preparation
         self.preparation = asked.model_copy(update={"aliases": panel.aliases | asked.aliases})
-        matrices = (self._matrix(name) for name in selection.names)
-        self.shared_matrix = next((m for m in matrices if not isinstance(m, str | None)), None)
-        """A user's matrix, whose dyes may be markers that no channel is named after."""
         self.preparation, self.choices = choose_markers(
-            selection.headers, self.preparation, self.shared_matrix
+            selection.headers, self.preparation, self.matrices
         )
         self._unused = panel.unused
         self._misnamed = {}
@@ -97,7 +81,7 @@ class Assembly:
             self.leave_out_unused()
 
     def missing(self, name: str) -> list[str]:
-        return missing_markers(self._header(name), self.preparation, self._matrix(name))
+        return missing_markers(self._header(name), self.preparation, self.matrices(name))
 
     def check_panel(self, name: str) -> Omission | None:
         if missing := self.missing(name):
@@ -114,7 +98,7 @@ class Assembly:
                 if not (self.check_panel(name) or self._check_names(name))
             }
             names = [by_content[key] for key in sorted(by_content)[:POOLED_SAMPLES]]
-            known = [(self._header(name), self._matrix(name)) for name in names]
+            known = [(self._header(name), self.matrices(name)) for name in names]
             samples = [self.sample(name) for name in names]
             return fit_to_stored(samples, partial(_resolve, self.preparation, known, drop_constant))
 
@@ -127,7 +111,7 @@ class Assembly:
         """Make a sample's recipe, for all of the markers or for a tube's share of them."""
         if omission := self._check_names(name):
             return omission
-        matrix, preparation = self._matrix(name), self.preparation
+        matrix, preparation = self.matrices(name), self.preparation
         if markers:
             preparation = preparation.model_copy(update={"markers": markers})
         try:
@@ -139,6 +123,26 @@ class Assembly:
     def sample(self, name: str) -> Sample:
         stored = self.selection.entries[name].stored_in(self.pins.bucket)
         return Sample(stored, self.recipes.get(name), self.request.seed)
+
+    def cohort(
+        self, samples: pd.DataFrame, members: dict[str, Sample], markers: tuple[str, ...]
+    ) -> Cohort:
+        design, guessed = design_of(samples, self.request.design)
+        unused = unused_channels(self.selection.headers, self.preparation, self.matrices)
+        return Cohort(
+            samples=samples,
+            members=members,
+            markers=markers,
+            columns=markers,
+            pins=self.pins,
+            preparation=self.preparation,
+            design=design,
+            where=self.request.where,
+            seed=self.request.seed,
+            version=self.selection.snapshot.version,
+            choices=(*self.choices, *guessed),
+            omissions=(*self.selection.omissions, *unused),
+        )
 
     def leave_out_unused(self) -> None:
         """Drop from the default markers those that the panel sheet marks as unused."""
@@ -168,27 +172,6 @@ class Assembly:
 
     def _header(self, name: str) -> Header:
         return self.selection.entries[name].header
-
-    def _matrix(self, name: str) -> Matrix | None:
-        """The sample's row of the sheet wins over the setting for the whole cohort."""
-        own = self._sheet_matrices.get(name)
-        match own and own.casefold():
-            case "file":
-                return "file"
-            case "none":
-                return "none"
-            case "if-present":
-                return "file" if self._header(name).spillover else "none"
-        address = own or self.preparation.matrix_address
-        try:
-            return self._read_matrix(address) if address else None
-        except (InputError, UsageError) as error:
-            if not own:
-                raise
-            raise InputError(
-                f"The sample sheet gives {name} the compensation {own!r}. That column takes "
-                f"`file` (the file's own matrix), `none`, or the address of a matrix. {error}"
-            ) from error
 
 
 def _resolve(

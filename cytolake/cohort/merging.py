@@ -12,7 +12,7 @@ from cytolake.cohort.selection import Request, Selection
 from cytolake.cohort.tubes import common_markers, disputes, merged_sample, specimens_table
 from cytolake.errors import InputError, UsageError, counted, some, suggest
 from cytolake.notes import Choice, Omission
-from cytolake.prepare import group_panels, unused_channels
+from cytolake.prepare import group_panels
 from cytolake.prepare.tubes import MIN_SHARED
 from cytolake.store.catalogue import Snapshot
 from cytolake.store.pins import Pins
@@ -59,22 +59,7 @@ def make_merged_cohort(snapshot: Snapshot, request: Request, pins: Pins) -> Coho
                 "which is left empty there."
             )
             assembly.choices.append(Choice("tubes", str(request.tubes), reason))
-    design, guessed = design_of(samples, request.design)
-    unused = unused_channels(selection.headers, assembly.preparation, assembly.shared_matrix)
-    return Cohort(
-        samples=samples,
-        members=members,
-        markers=markers,
-        columns=markers,
-        pins=pins,
-        preparation=assembly.preparation,
-        design=design,
-        where=request.where,
-        seed=request.seed,
-        version=snapshot.version,
-        choices=(*assembly.choices, *guessed),
-        omissions=(*selection.omissions, *unused),
-    )
+    return assembly.cohort(samples, members, markers)
 
 
 def _specimens(snapshot: Snapshot, request: Request) -> dict[str, str]:
@@ -90,8 +75,8 @@ def _specimens(snapshot: Snapshot, request: Request) -> dict[str, str]:
 
 def _choose_union(assembly: Assembly, specimen_of: dict[str, str]) -> None:
     by_specimen: dict[str, list[str]] = defaultdict(list)
-    aliases, matrix = assembly.preparation.aliases, assembly.shared_matrix
-    for panel in group_panels(assembly.selection.headers, aliases, matrix):
+    aliases, setting = assembly.preparation.aliases, assembly.preparation.compensation
+    for panel in group_panels(assembly.selection.headers, aliases, assembly.matrices, setting):
         for name in panel.samples:
             by_specimen[specimen_of[name]] += panel.markers
     markers = common_markers(list(by_specimen.values()))

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+import pandas as pd
+
 from cytolake.cohort.filters import matching
 from cytolake.errors import InputError, UsageError, counted, suggest
 from cytolake.formats.locations import Address
@@ -27,11 +29,18 @@ class Request:
     seed: int = 0
 
 
+def sheet_column(samples: pd.DataFrame, name: str) -> dict[str, str]:
+    """The filled cells of a column that cytolake gives a meaning to."""
+    column = find_column(samples.columns, name)
+    return samples[column].dropna().astype(str).to_dict() if column else {}
+
+
 class Selection:
     """The ids still in, and a reason for each that is out."""
 
     def __init__(self, snapshot: Snapshot, request: Request) -> None:
         self.entries, self.table, self.request = snapshot.entries, snapshot.samples, request
+        self.snapshot = snapshot
         self.omissions: list[Omission] = []
         if self.table.empty:
             raise InputError("The lake holds no samples. Ingest some first.")
@@ -68,13 +77,8 @@ class Selection:
         self.omissions += omitted
         return [name for name, omission in verdicts.items() if not omission]
 
-    def sheet_column(self, name: str) -> dict[str, str]:
-        """The filled cells of a column that cytolake gives a meaning to."""
-        column = find_column(self.table.columns, name)
-        return self.table[column].dropna().astype(str).to_dict() if column else {}
-
     def _unfit_samples(self) -> dict[str, str]:
-        roles = self.sheet_column("role")
+        roles = sheet_column(self.table, "role")
         reasons = {}
         for name, entry in self.entries.items():
             role = roles.get(name)

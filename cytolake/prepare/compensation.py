@@ -1,6 +1,6 @@
 """Markers as weighted sums of channels: compensation, and unmixing by least squares."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -12,6 +12,8 @@ from cytolake.prepare.channels import ChannelInfo, detector_of, dye_places, find
 from cytolake.prepare.spelling import parse_channel
 
 Matrix = Spillover | Literal["file", "none"]
+Matrices = Matrix | Callable[[str], Matrix | None] | None
+"""The user's matrix for all samples, or a function that gives each sample's by its id."""
 
 MAX_CONDITION = 1e8
 """Beyond this, the rounding of float32 measurements outweighs what is unmixed from them."""
@@ -30,6 +32,10 @@ def matrix_for(header: Header, matrix: Spillover | str | None) -> Spillover | No
     if isinstance(matrix, Spillover):
         return matrix
     return header.spillover if matrix in ("file", "if-present", None) else None
+
+
+def matrix_of(sample: str, matrices: Matrices) -> Matrix | None:
+    return matrices(sample) if callable(matrices) else matrices
 
 
 def mixing(

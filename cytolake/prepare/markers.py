@@ -7,7 +7,7 @@ from cytolake.errors import InputError, UsageError, counted, some, suggest
 from cytolake.formats.recording import Header
 from cytolake.notes import Choice, Omission
 from cytolake.prepare.channels import ON, ChannelInfo, default_markers, describe_channels
-from cytolake.prepare.compensation import Matrix, matrix_for
+from cytolake.prepare.compensation import Matrices, Matrix, matrix_for, matrix_of
 from cytolake.prepare.naming import bare_marker
 from cytolake.prepare.panels import commonest, group_panels, plan_analyses
 from cytolake.prepare.preparation import Preparation
@@ -24,7 +24,7 @@ def describe(header: Header, preparation: Preparation, matrix: Matrix | None) ->
 
 
 def choose_markers(
-    headers: Mapping[str, Header], preparation: Preparation, matrix: Matrix | None = None
+    headers: Mapping[str, Header], preparation: Preparation, matrix: Matrices = None
 ) -> tuple[Preparation, list[Choice]]:
     """Fill in `markers`, or check the given ones and put each channel name's marker in its place.
 
@@ -33,8 +33,8 @@ def choose_markers(
     described = _describe_all(headers, preparation, matrix)
     choices = _review_aliases(preparation.aliases, described)
     if preparation.markers is None:
-        selected = matrix or preparation.compensation
-        analyses = plan_analyses(group_panels(headers, preparation.aliases, selected))
+        panels = group_panels(headers, preparation.aliases, matrix, preparation.compensation)
+        analyses = plan_analyses(panels)
         if not analyses:
             raise InputError(
                 "No sample has a fluorescence or mass channel. Name the channels to analyse in "
@@ -66,7 +66,7 @@ def missing_markers(
 
 
 def unused_channels(
-    headers: Mapping[str, Header], preparation: Preparation, matrix: Matrix | None = None
+    headers: Mapping[str, Header], preparation: Preparation, matrix: Matrices = None
 ) -> list[Omission]:
     """Every channel that is not analysed, with the number of samples that have it."""
     chosen = set(map(marker_key, preparation.chosen_markers()))
@@ -95,9 +95,13 @@ def _display(info: ChannelInfo) -> str:
 
 
 def _describe_all(
-    headers: Mapping[str, Header], preparation: Preparation, matrix: Matrix | None
+    headers: Mapping[str, Header], preparation: Preparation, matrix: Matrices
 ) -> Described:
-    return Counter(i for header in headers.values() for i in describe(header, preparation, matrix))
+    return Counter(
+        info
+        for sample, header in headers.items()
+        for info in describe(header, preparation, matrix_of(sample, matrix))
+    )
 
 
 def _review_aliases(aliases: Mapping[str, str], described: Described) -> list[Choice]:

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cytolake.errors import counted, some
-from cytolake.formats.recording import Header, Spillover
+from cytolake.formats.recording import Header
 from cytolake.prepare.channels import NO_ALIASES, default_markers, describe_channels
-from cytolake.prepare.compensation import matrix_for
+from cytolake.prepare.compensation import Matrices, matrix_for, matrix_of
 from cytolake.prepare.spelling import marker_key, natural_order
 
 AGREEMENT = 2 / 3
@@ -27,17 +27,20 @@ class Panel:
 def group_panels(
     headers: Mapping[str, Header],
     aliases: Mapping[str, str] = NO_ALIASES,
-    matrix: Spillover | str | None = None,
+    matrix: Matrices | str = None,
+    setting: str | None = None,
 ) -> list[Panel]:
     """Samples grouped by their default markers, largest group first.
 
-    A panel spells a marker as most of its own files do. `matrix` is the user's, or the
-    `compensation` setting; its dyes count as markers.
+    A panel spells a marker as most of its own files do. `matrix` is the user's; a sample
+    without one follows the `compensation` `setting`. A matrix's dyes count as markers.
     """
     groups = defaultdict(list)
     spellings: dict[tuple[frozenset[str], str], Counter[str]] = defaultdict(Counter)
     for sample, header in headers.items():
-        infos = default_markers(describe_channels(header, aliases, matrix_for(header, matrix)))
+        own = matrix if isinstance(matrix, str) else matrix_of(sample, matrix)
+        spillover = matrix_for(header, own or setting)
+        infos = default_markers(describe_channels(header, aliases, spillover))
         keys = frozenset(info.key for info in infos)
         groups[keys].append(sample)
         for info in infos:

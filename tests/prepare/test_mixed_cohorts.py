@@ -75,3 +75,17 @@ def test_only_stains_are_default_markers(others):
     channels = tuple(Channel(*name.split("=")) for name in stains + others)
     found = default_markers(describe_channels(Header(channels, 1)))
     assert [info.label for info in found] == ["CD3", "CD4", "CD8"]
+
+
+def test_one_batchs_unmixing_matrix_names_no_markers_for_the_others(tmp_path):
+    for number in range(5):
+        markers = ("CD3", "CD4", "CD8") if number < 3 else (None,) * 3
+        write_sample(tmp_path / "fcs" / f"s{number}.fcs", 1_000 * events_of(number), markers)
+    (tmp_path / "dyes.csv").write_text(",FL1-A,FL2-A,FL3-A\nCD19,1,0.5,0\nCD20,0,0.25,1\n")
+    (tmp_path / "s.csv").write_text("file,compensation\ns3,dyes.csv\ns4,dyes.csv\n")
+    lake = cl.Lake(tmp_path / "lake")
+    lake.ingest(tmp_path / "fcs", samples=tmp_path / "s.csv")
+    with pytest.warns(CytolakeWarning, match=r"\(s3, s4\)"):
+        assert lake.cohort().markers == ("CD3", "CD4", "CD8")
+    with pytest.warns(CytolakeWarning, match=r"\(s0, s1, s2\)"):
+        assert list(lake.cohort(markers=["CD19", "CD20"]).members) == ["s3", "s4"]
