@@ -1,0 +1,119 @@
+"""The columns of a table of samples, read as levels, numbers, covariates and subjects."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from cytolake.errors import InputError, UsageError, some, suggest
+from cytolake.formats.cells import MISSING, tidy
+from cytolake.formats.headings import plain
+from cytolake.formats.metadata import find_column, guess_design, visit_order
+from cytolake.settings import Design
+
+_CONTROLS = ("placebo", "control", "ctrl", "healthy", "ref", "vehicle", "wild", "non", "un", "neg")
+_SHORT_CONTROLS = {"no", "n", "nr", "false", "0", "wt", "hc", "hd", "sham", "alive", "pre"}
+
+
+def named(table: pd.DataFrame, name: str) -> str:
+    """The table's own spelling of a column."""
+    if name in table.columns:
+        return name
+    if found := find_column(table.columns, str(name)):
+        return found
+    raise UsageError(f"The samples have no column {name!r}. {suggest(str(name), table.columns)}")
+
+
+def text(value: object) -> str | None:
+    """A cell as a label, or None if it is empty."""
+    label = f"{value:.15g}" if isinstance(value, float) else tidy(str(value))
+    return None if value is None or label in MISSING else label.removesuffix(" 00:00:00")
+
+
+def labels(column: pd.Series) -> pd.Series:
+    found = pd.Series([text(value) for value in column], column.index, "str", column.name)
+    distinct = found.dropna().drop_duplicates().sort_values()
+    if len(twins := distinct[distinct.str.casefold().duplicated(keep=False)]):
+        raise InputError(
+            f"{column.name} holds values that differ only in letter case ({some(twins, 4)}). "
+            "Spell them alike if they are the same, and rename them if not."
+        )
+    return found
+
+
+def levels(column: pd.Series, *, timed: bool = False) -> pd.Series:
+    """Labels in order: visits by time, and groups with the likely control first."""
+    found = labels(column)
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
+        order = list(dict.fromkeys(found.iloc[np.argsort(column.cat.codes)].dropna()))
+    elif pd.api.types.is_any_real_numeric_dtype(column):
+        order = sorted(found.dropna().unique(), key=float)
+    elif timed:
+        order = visit_order(found.dropna())
+    else:
+        order = sorted(found.dropna().unique(), key=lambda level: (not _is_control(level), level))
+    return found.astype(pd.CategoricalDtype(order))
+
+
+def _is_control(level: str) -> bool:
+    spelling = plain(level)
+    return spelling in _SHORT_CONTROLS or (spelling.startswith(_CONTROLS) and spelling != "unknown")
+
+
+def level_named(column: pd.Series, wanted: object) -> str:
+    known = list(column.cat.categories)
+    if (label := text(wanted)) not in known:
+        raise UsageError(f"No sample has {column.name} {wanted!r}. {suggest(str(wanted), known)}")
+    return str(label)
+
+
+def numbers(column: pd.Series) -> pd.Series:
+    """Floats, with infinite values missing."""
+    if not pd.api.types.is_numeric_dtype(column):
+        cells = pd.Series([text(value) for value in column], column.index, name=column.name)
+        column = pd.to_numeric(cells, errors="coerce")
+        if len(wrong := cells[cells.notna() & column.isna()].unique()):
+            raise InputError(
+                f"{column.name} must hold numbers, but holds {some(map(repr, wrong), 3)}. "
+                "Correct those cells or leave them empty."
+            )
+    column = column.astype(np.float64)
+    return column.where(np.isfinite(column))
+
+
+def covariate(column: pd.Series) -> pd.Series:
+    """Numbers if it mostly holds numbers, so that one stray word cannot make ages categories."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return levels(column)
+    if pd.api.types.is_datetime64_any_dtype(column):
+        return (column - column.min()).dt.total_seconds()
+    if pd.api.types.is_numeric_dtype(column):
+        return numbers(column)
+    cells = labels(column).dropna()
+    numeric = pd.to_numeric(cells, errors="coerce").notna().sum() > len(cells) / 2
+    return numbers(column) if numeric else levels(column)
+
+
+def coded(column: pd.Series) -> np.ndarray:
+    """A column of a regression for a number, or one for each level of a category."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = column.cat.codes.to_numpy()
+        return (codes[:, None] == np.unique(codes)).astype(np.float64)
+    values = column.to_numpy(np.float64)
+    return ((values - values.mean()) / (values.std() or 1))[:, None]
+
+
+def overlooked_subject(table: pd.DataFrame, design: Design, taken: Iterable[str]) -> str | None:
+    """A column that plainly says who the samples came from, by its name or by how it repeats."""
+    guessed, _ = guess_design(table)
+    if guessed.subject:
+        return guessed.subject if labels(table[guessed.subject]).duplicated().any() else None
+    occasions = [name for name in (design.visit or guessed.visit, design.group) if name]
+    for name in table.columns.difference([*taken, *occasions], sort=False):
+        column = table[name]
+        if not occasions or pd.api.types.is_float_dtype(column) or column.hasnans:
+            continue
+        once_each = not table.duplicated([name, *occasions]).any()
+        if once_each and column.nunique() > 2 and column.duplicated(keep=False).mean() > 0.5:
+            return name
+    return None
