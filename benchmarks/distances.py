@@ -8,7 +8,8 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import combinations, pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import faiss
@@ -17,17 +18,21 @@ import ot
 import xarray as xr
 from pykdtree.kdtree import KDTree as FloatTree
 from scipy.spatial import KDTree
+from scipy.spatial.distance import squareform
 from threadpoolctl import threadpool_limits
 
 import cytolake as cl
 from benchmarks.harness import Row, best_of, real_data
+from cytolake.formats.fcs.write import write_fcs
+from cytolake.formats.readers import open_recordings
+from cytolake.formats.sources import find_sources
 from cytolake.metrics.transport import Sinkhorn
 
 EVENTS = 10_000
 ACCURACY = 1e-3
 """Of a Sinkhorn value, relative to a tight solution."""
 GROUPS = 4
-Search = Callable[[np.ndarray], np.ndarray]
+Search = Callable[[np.ndarray], object]
 
 
 class Timed(NamedTuple):
@@ -50,6 +55,7 @@ class Timed(NamedTuple):
 def run(names: Sequence[str] = ()) -> Iterator[Row]:
     rows: dict[str, Callable[[str], Iterator[Row]]] = {
         "leukaemia": partial(_densitymorph, "leukaemia", 40, 12),
+        "activation": partial(_densitymorph, "activation", 20, 12),
         "flowcyt": partial(_densitymorph, "flowcyt", 10, 12),
         "bcrxl": partial(_densitymorph, "bcrxl", 16, 5),
         "problem": _one_problem,
@@ -62,9 +68,20 @@ def run(names: Sequence[str] = ()) -> Iterator[Row]:
 
 def _lake(folder: str, cohort: str, count: int) -> cl.Lake:
     paths = sorted((real_data() / "cohorts" / cohort).glob("[fc]*/*.*"))
-    lake = cl.Lake(folder)
+    if count > len(paths):
+        paths = [piece for path in paths for piece in _pieces(path, Path(folder))]
+    lake = cl.Lake(f"{folder}/lake")
     lake.ingest([paths[i] for i in np.linspace(0, len(paths) - 1, count, dtype=int)])
     return lake
+
+
+def _pieces(path: Path, folder: Path) -> Iterator[Path]:
+    """A long file as several of `EVENTS` events each."""
+    recording = open_recordings(find_sources([path])[0][0])[0]
+    for number, events in enumerate(recording.chunks(EVENTS)):
+        piece = folder / f"{path.stem}_{number}.fcs"
+        write_fcs(piece, events, recording.header.channels, spillover=recording.header.spillover)
+        yield piece
 
 
 def _time_pairs(lake: cl.Lake, metric: str, **parameters: Any) -> Timed:
@@ -146,18 +163,15 @@ def _problem(work: str, x: np.ndarray, y: np.ndarray, epsilon: float) -> Row:
 
 
 def _sinkhorn_matrix(folder: str) -> Iterator[Row]:
-    ours = _time_pairs(_lake(folder, "leukaemia", 94), "sinkhorn")
-    epsilon, pairs = ours.distances.attrs["epsilon"], [(i, i + 45) for i in range(0, 48, 16)]
-    rng = np.random.default_rng(0)
-    errors, on_draws, on_sketches = [], [], []
-    for i, j in pairs:
-        x, y = (rng.permutation(ours.events(position)) for position in (i, j))
-        (u, a), (v, b) = ours.sketch(i), ours.sketch(j)
-        on_draws.append(_pot_seconds(x[:2_000], y[:2_000], epsilon))
-        on_sketches.append(_pot_seconds(u, v, epsilon, a, b))
-        found = ours.distances["distance"][i, j], _divergence(x[:2_000], y[:2_000], epsilon)
-        errors.append(np.abs(np.divide(found, _divergence(x[-8_000:], y[-8_000:], epsilon)) - 1))
-    sketched, drawn = np.median(errors, axis=0)
+    ours = _time_pairs(_lake(folder, "leukaemia", 60), "sinkhorn")
+    epsilon, chosen = ours.distances.attrs["epsilon"], list(range(5, 60, 10))
+    events = [np.random.default_rng(0).permutation(ours.events(i)) for i in chosen]
+    draws, sketches = [x[:2_000] for x in events], [ours.sketch(i) for i in chosen]
+    on_draws = [_pot_seconds(x, y, epsilon) for x, y in pairwise(draws[::2] + draws[:1])]
+    on_sketches = [_pot_seconds(x, y, epsilon, a, b) for (x, a), (y, b) in pairwise(sketches)]
+    reference = _divergences([x[-8_000:] for x in events], epsilon)
+    found = squareform(ours.distances["distance"][chosen, chosen]), _divergences(draws, epsilon)
+    sketched, drawn = np.median(np.abs(found / reference - 1), axis=1)
     work = "Sinkhorn matrix, leukaemia, a pair"
     note = f"median error against 8,000 events: {sketched:.1%}, and {drawn:.1%} for the peer"
     yield Row(work, "POT, 2,000 events", float(np.mean(on_draws)), ours.pair_seconds, 200, note)
@@ -169,9 +183,11 @@ def _pot_seconds(x: np.ndarray, y: np.ndarray, epsilon: float, *weights: np.ndar
     return best_of(partial(_pot, x, y, epsilon, stop, *weights), 2)
 
 
-def _divergence(x: np.ndarray, y: np.ndarray, epsilon: float) -> float:
-    between, *own = (cl.sinkhorn(*pair, epsilon=epsilon).dual for pair in ((x, y), (x, x), (y, y)))
-    return float(np.sqrt(between - sum(own) / 2))
+def _divergences(samples: Sequence[np.ndarray], epsilon: float) -> np.ndarray:
+    """The Sinkhorn distance of each pair, from the events themselves."""
+    own = [cl.sinkhorn(x, x, epsilon=epsilon).dual for x in samples]
+    between = [cl.sinkhorn(x, y, epsilon=epsilon).dual for x, y in combinations(samples, 2)]
+    return np.sqrt(between - np.mean(list(combinations(own, 2)), axis=1))
 
 
 if __name__ == "__main__":

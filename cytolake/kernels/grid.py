@@ -75,7 +75,7 @@ def spanning(*extents: np.ndarray, spacing: float = 0.0) -> Grid:
 
 def place(points: np.ndarray, grid: Grid) -> Gridded:
     """Round (n, p) points to a grid."""
-    points = np.require(points, np.float64, "CAWE")
+    points = np.require(points, np.float64, ["C", "A", "W", "E"])
     size = 4 // np.dtype(grid.dtype).itemsize
     leaves, groups = -(-len(points) // LEAF), -(-points.shape[1] // size)
     # An odd number of leaves a row keeps the rows from competing for the same cache sets.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
+from numba import config, extending, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import models, register_model
@@ -12,7 +12,8 @@ from numba.extending import models, register_model
 Emitter = Callable[..., ir.Value]
 I32, I64 = ir.IntType(32), ir.IntType(64)
 
-_TARGET = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_ASKED = vars(config)["CPU_FEATURES"]
+_TARGET = get_host_cpu_features() if _ASKED is None else _ASKED
 FEATURES = {feature[1:] for feature in _TARGET.split(",") if feature.startswith("+")}
 """What numba compiles for, and keys its cache by."""
 WIDTH = 64 if "avx512bw" in FEATURES else 16
@@ -36,6 +37,11 @@ class _VectorModel(models.PrimitiveModel):
 
 def _per_lane(dtype: Any) -> int:
     return max(32 // dtype.bitwidth, 1)
+
+
+def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
+    """numba's decorator. Callers omit the first argument, which numba's own types do not say."""
+    return extending.intrinsic(typer)
 
 
 def call(builder: ir.IRBuilder, name: str, result: ir.Type, *values: ir.Value) -> ir.Value:
@@ -87,8 +93,8 @@ def address(context: Any, builder: ir.IRBuilder, kinds: Any, values: Any, to: ir
     The last index counts lanes, which for int16 and int8 are several elements.
     """
     array = context.make_array(kinds[0])(context, builder, values[0])
-    if isinstance(kinds[1], types.BaseTuple):
-        parts = list(zip(cgutils.unpack_tuple(builder, values[1]), kinds[1], strict=True))
+    if hasattr(kinds[1], "types"):  # a tuple of indexes
+        parts = list(zip(cgutils.unpack_tuple(builder, values[1]), kinds[1].types, strict=True))
     else:
         parts = [(values[1], kinds[1])]
     index = [context.cast(builder, *part, types.intp) for part in parts]

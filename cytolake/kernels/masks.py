@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from cytolake.kernels.lowering import FEATURES, I32, I64, WIDTH, address, call, repeat
+from cytolake.kernels.lowering import FEATURES, I32, I64, WIDTH, address, call, intrinsic, repeat
 
 _STEP = 16 if "avx512f" in FEATURES else 8
 _LANES = ir.VectorType(I32, _STEP)

@@ -10,6 +10,8 @@ from cytolake.kernels import grid
 from cytolake.kernels.grid import LEAF
 from cytolake.kernels.search import search
 
+_MANY_MARKERS = 17  # Between 11 and 24, where each way of cutting was measured to be the faster.
+
 
 class Index(NamedTuple):
     """A sample's points, ordered so that each run of `LEAF` lies close together.
@@ -63,17 +65,39 @@ def nearest(index: Index, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _leaves(columns: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
-    """Cut (p, n) points across their widest marker, between populations where there are any."""
-    n = len(rows)
+    """Cut (p, n) points in two across one marker, again and again."""
+    p, n = columns.shape
     if n <= LEAF:
         yield rows
         return
-    widest = columns[columns[:, :: n // 512 + 1].var(axis=1).argmax()]
-    order = np.argsort(widest, kind="stable")
     # Whole leaves go left, and enough go each way to keep the tree shallow.
     margin = LEAF * math.ceil(n / LEAF / 16)
     cuts = np.arange(margin, n - margin + LEAF, LEAF)
-    excess = np.cumsum(widest[order] - widest.mean())[cuts - 1]
-    cut = cuts[np.argmax(excess**2 / (cuts * (n - cuts)))]
+    marker, cut = (_farthest_faces if p >= _MANY_MARKERS else _between_populations)(columns, cuts)
+    order = np.argsort(columns[marker], kind="stable")
     for side in order[:cut], order[cut:]:
         yield from _leaves(columns.take(side, axis=1), rows[side])
+
+
+def _between_populations(columns: np.ndarray, cuts: np.ndarray) -> tuple[int, int]:
+    """The widest marker, and the cut that explains the most of its variance."""
+    n = columns.shape[1]
+    marker = int(columns[:, :: n // 512 + 1].var(axis=1).argmax())
+    excess = np.cumsum(np.sort(columns[marker]) - columns[marker].mean())[cuts - 1]
+    return marker, cuts[np.argmax(excess**2 / (cuts * (n - cuts)))]
+
+
+def _farthest_faces(columns: np.ndarray, cuts: np.ndarray) -> tuple[int, int]:
+    """The marker and cut that put the most squared distance between points and the other side.
+
+    With many markers neighbours are far apart, and only long distances rule out a leaf.
+    """
+    ordered = np.sort(columns, axis=1)
+    ordered -= ordered.mean(axis=1, keepdims=True)
+    left, right = cuts, columns.shape[1] - cuts
+    low, high = ordered[:, cuts - 1], ordered[:, cuts]
+    sums, squares = ordered.cumsum(axis=1)[:, cuts - 1], (ordered**2).cumsum(axis=1)
+    from_left = left * high**2 - 2 * high * sums + squares[:, cuts - 1]
+    from_right = right * low**2 + 2 * low * sums + squares[:, -1:] - squares[:, cuts - 1]
+    marker, best = divmod(int(np.argmax(from_left * right + from_right * left)), len(cuts))
+    return marker, cuts[best]

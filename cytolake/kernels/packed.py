@@ -4,9 +4,18 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from cytolake.kernels.lowering import FEATURES, I32, WIDTH, Vector, builtin, call, lanewise, pick
+from cytolake.kernels.lowering import (
+    FEATURES,
+    I32,
+    WIDTH,
+    Vector,
+    builtin,
+    call,
+    intrinsic,
+    lanewise,
+    pick,
+)
 
 HAS_BYTES = {"avx512bw", "avx512vnni"} <= FEATURES
 """Whether the CPU multiplies int8 twice as fast as int16. If not, int8 does not compile."""

@@ -168,7 +168,7 @@ def _ascend(
 ) -> tuple[float, float, int, bool]:
     """Solve at one level, within `budget` sweeps and so many builds of the kernel."""
     a, b, g, drift, marginal = problem.a, problem.b, state.g, state.drift, state.marginal
-    sweeps, known, drifted = 0, np.int64(0), np.inf
+    sweeps, known, drifted = 0, int(np.int64(0)), np.inf
     while True:
         if drifted > _LONGEST_DRIFT:
             for j in range(len(b)):

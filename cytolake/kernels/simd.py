@@ -14,7 +14,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, type_callable
+from numba.extending import lower_builtin, type_callable
 
 from cytolake.kernels.lowering import (
     I32,
@@ -25,6 +25,7 @@ from cytolake.kernels.lowering import (
     address,
     builtin,
     call,
+    intrinsic,
     lanewise,
     pick,
     repeat,

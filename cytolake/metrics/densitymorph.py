@@ -52,7 +52,7 @@ class DensityMorph(Metric):
         return "Left out of DensityMorph: every event is an exact copy of another."
 
     def pair_seconds(self, dimensions: int) -> float:
-        return 1e-4 + 1e-12 * (dimensions + 1) * self._events * min(self._events * 10, 10**5)
+        return 3e-4 + 1e-4 * (20 + dimensions**2) * (self._events / 10_000) ** 1.5
 
     def summarise(self, events: Events) -> Arrays:
         drawn = events.draw(self._events)

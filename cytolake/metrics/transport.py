@@ -91,7 +91,7 @@ class Sinkhorn(_Sketched):
         return metric.model_copy(update={"epsilon": epsilon}), choices
 
     def pair_seconds(self, dimensions: int) -> float:
-        return 1e-5 + 8e-9 * self.centres**2
+        return 1e-5 + 4e-9 * self.centres**2
 
     def summarise(self, events: Events) -> Arrays:
         sketch = super().summarise(events)

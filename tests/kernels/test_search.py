@@ -47,19 +47,13 @@ def test_every_search_agrees_with_brute_force(distortion):
 def test_spare_slots_of_the_last_block_write_nothing():
     # Exact matches leave bounds of -2 behind, which once woke the slots past the last query.
     points = np.random.default_rng(0).normal(size=(256, 3))
-    queries = points[np.arange(257) % 256]
     shared = grid.spanning(grid.extent(points))
-    lengths = []
-
-    def spy(queries, targets, own, block, rows, squares):
-        longer = np.zeros(512, np.int64), np.full(512, np.inf)
-        compiled(queries, targets, own, block, *longer)
-        lengths.append(np.isfinite(longer[1]).sum())
-
+    queries = grid.place(np.vstack([points, points]), shared)
+    rows, squares = np.zeros(512, np.int64), np.full(512, np.inf)
     compiled = searching._search
-    with patch.object(searching, "_search", spy):
-        search(grid.place(queries, shared), grid.place(points, shared))
-    assert lengths == [257]
+    with patch.object(searching, "_search", lambda *given: compiled(*given[:-2], rows, squares)):
+        search(queries._replace(points=queries.points[:257]), grid.place(points, shared))
+    assert np.isfinite(squares).sum() == 257
 
 
 @given(cloud_pairs())

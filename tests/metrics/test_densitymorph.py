@@ -100,6 +100,14 @@ def test_twin_events_raise_the_noise_floor():
     assert plain < 0.02 < 0.2 < raised
 
 
+def test_copied_markers_explain_the_noise_floor_of_leukaemia(data):
+    samples = real_samples(data, "leukaemia", 7)
+    # Some events repeat another's CD10, CD20, CD58 and CD66 exactly, and the rest very nearly.
+    single = [x[np.unique(x[:, [0, 2, 6, 7]], axis=0, return_index=True)[1]] for x in samples]
+    raised, plain = (matrix(*xs, events=5_000)["noise_floor"].median() for xs in (samples, single))
+    assert plain < 0.03 < 0.06 < raised
+
+
 def test_exact_duplicates_are_counted_and_left_out():
     x, y = normal(0, 500), normal(1, 500)
     x[:10], y[:3] = x[10:20], x[-3:]
