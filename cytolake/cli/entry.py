@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from cyclopts import CycloptsError
 
+from cytolake.cli import audits  # noqa: F401 (registers its commands)
 from cytolake.cli.commands import app
 from cytolake.errors import CytolakeError, UsageError
 

@@ -3,6 +3,7 @@
 import base64
 import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 _REQUEST_BYTES = 8 << 20
 _RETRIES: "RetryConfig" = {"max_retries": 4, "retry_timeout": timedelta(seconds=60)}
+_BREAKS = 5
+"""How often to ask again for a reply that broke off, which obstore does only given an ETag."""
 _CLIENT: "ClientConfig" = {"read_timeout": timedelta(seconds=30), "timeout": timedelta(hours=6)}
 """For HTTP, where a whole file may come in one reply: it may be slow, but not silent."""
 _FAILURES = (exceptions.BaseError, OSError, ValueError)
@@ -79,11 +82,20 @@ class RemoteFile(SeekableFile):
 
     def fetch(self, begin: int, size: int) -> memoryview:
         with _translated(self._source.address):
-            if self._source.ranges:
-                piece = memoryview(self._get((begin, begin + min(size, _REQUEST_BYTES))).bytes())
-            else:
-                piece = self._stream_to(begin)
-        return piece[:size]
+            for attempt in range(_BREAKS):
+                try:
+                    return self._piece_at(begin, size)[:size]
+                except _BrokenOffError:
+                    self._piece_begin = self._source.size  # a stream starts again
+                    time.sleep(0.05 * 2**attempt)
+            return self._piece_at(begin, size)[:size]
+
+    def _piece_at(self, begin: int, size: int) -> memoryview:
+        if not self._source.ranges:
+            return self._stream_to(begin)
+        reply = self._get((begin, begin + min(size, _REQUEST_BYTES)))
+        with _receiving():
+            return memoryview(reply.bytes())
 
     def _stream_to(self, begin: int) -> memoryview:
         if begin < self._piece_begin:
@@ -91,7 +103,8 @@ class RemoteFile(SeekableFile):
             self._piece, self._piece_begin = memoryview(b""), 0
         while begin >= self._piece_begin + len(self._piece):
             self._piece_begin += len(self._piece)
-            self._piece = memoryview(next(self._stream, b""))
+            with _receiving():
+                self._piece = memoryview(next(self._stream, b""))
             if not self._piece:
                 raise self._source.changed()
         return self._piece[begin - self._piece_begin :]
@@ -105,6 +118,18 @@ class RemoteFile(SeekableFile):
         if _stamp(reply.meta) != source.stamp:
             raise source.changed()
         return reply
+
+
+class _BrokenOffError(OSError):
+    """A reply that began well and then stopped."""
+
+
+@contextmanager
+def _receiving() -> Iterator[None]:
+    try:
+        yield
+    except _FAILURES as error:
+        raise _BrokenOffError from error
 
 
 def _stamp(meta: "ObjectMeta") -> str:

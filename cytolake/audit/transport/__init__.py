@@ -1,0 +1,1 @@
+"""The transport audit: is a subsample honest, and is it large enough?"""
