@@ -52,7 +52,7 @@ def read_tables(address: Address, headings: Collection[str] = ()) -> list[Table]
 def decode(name: str, content: bytes) -> tuple[str, str]:
     """The text and its encoding."""
     # Valid UTF-8 is no coincidence, yet the detector may read a Greek letter as two Latin ones.
-    if b"\0" not in content:
+    if 4 * content.count(b"\0") < len(content):  # UTF-16 is about half zeros.
         with suppress(UnicodeDecodeError):
             return content.decode("utf_8_sig"), "utf_8"
     best = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=0.5).best()

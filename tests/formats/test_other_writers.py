@@ -90,7 +90,7 @@ def test_row_names_and_footnotes_in_a_sheet(save, text):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_one_greek_letter_in_a_short_sheet(save, encoding):
     marker = "IFN\N{GREEK SMALL LETTER GAMMA}"
-    text = f"channel,marker,use\nFITC-A,CD3,yes\nPE-A,{marker},yes\nAPC-A,CD8,no\n"
+    text = f"channel,marker,use\nFITC-A,CD3,yes\nPE-A,{marker},yes\nAPC-A,CD8,no\0\n"
     assert read_panel_sheet(save(text, encoding=encoding)).aliases["PE-A"] == marker
 
 
