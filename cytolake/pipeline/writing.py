@@ -1,6 +1,7 @@
 """Writing `pipeline.yaml`: anew with comments, or in place with the user's kept."""
 
 import io
+import json
 import os
 import shutil
 import textwrap
@@ -32,7 +33,8 @@ def write_pipeline(pipeline: Pipeline, path: Path) -> None:
 
 def update_pipeline(before: Pipeline, after: Pipeline, path: Path) -> None:
     """Change in the file just what differs between the two."""
-    document = _yaml().load(path)
+    # As text, since ruamel would keep Windows line ends inside comments.
+    document = _yaml().load(path.read_text(json.detect_encoding(path.read_bytes())))
     _update(document, _without_empty(before.as_data()), _without_empty(after.as_data()))
     _save(path, _dump(document))
 
@@ -51,7 +53,7 @@ def _commented(model: BaseModel, data: dict[str, Any], depth: int) -> str:
     return text
 
 
-def _update(document: dict[str, Any], before: dict[str, Any], after: dict[str, Any]) -> None:
+def _update(document: CommentedMap, before: dict[str, Any], after: dict[str, Any]) -> None:
     for key in [key for key in document if key in before and key not in after]:
         below, place = _cut_comments(document, key), list(document).index(key)
         del document[key]
@@ -60,8 +62,14 @@ def _update(document: dict[str, Any], before: dict[str, Any], after: dict[str, A
     for key, value in after.items():
         if value == before.get(key):
             continue
-        written, below = document.get(key), _cut_comments(document, key)
-        if isinstance(value, dict) and isinstance(written, dict):
+        if key not in document and "chosen" in list(document)[1:]:  # which stays at the end
+            place = list(document).index("chosen")
+            below = _cut_comments(document, list(document)[place - 1])
+            document.insert(place, key, None)
+        else:
+            below = _cut_comments(document, key)
+        written = document.get(key)
+        if isinstance(value, dict) and isinstance(written, CommentedMap):
             _update(written, before.get(key, {}), value)
         elif isinstance(value, list) and isinstance(written, list):
             kept = len(before.get(key, []))

@@ -29,8 +29,8 @@ def file(tmp_path):
     return tmp_path / "pipeline.yaml"
 
 
-def updated(file, text, **changes):
-    file.write_text(text)
+def updated(file, text, encoding="utf-8", **changes):
+    file.write_bytes(text.encode(encoding))
     before = read_pipeline(file)
     after = Pipeline.model_validate(before.as_data() | changes)
     update_pipeline(before, after, file)
@@ -60,6 +60,17 @@ def test_an_update_leaves_each_comment_in_its_place(file, changes, old, new):
 def test_an_emptied_block_is_filled_above_the_next_comment(file):
     text = updated(file, "thresholds:\n\n# Last.\nseed: 1\n", thresholds={"CD3": 1})
     assert text == "thresholds:\n  CD3: 1.0\n\n# Last.\nseed: 1\n"
+
+
+def test_a_new_setting_goes_above_the_record_of_choices(file):
+    record = "\n# Why.\nchosen: {prepare: a, reasons: {}}\n"
+    assert updated(file, "seed: 1\n" + record, title="T") == "seed: 1\ntitle: T\n" + record
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_from_windows_keeps_its_layout(file, encoding):
+    updated(file, COMMENTED.replace("\n", "\r\n"), encoding, sources=["a", "b"])
+    assert file.read_bytes().decode() == COMMENTED.replace("shipment\n", "shipment\n  - b\n")
 
 
 def test_an_update_keeps_a_link_and_the_permissions(file, tmp_path):
