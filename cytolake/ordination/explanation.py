@@ -49,6 +49,7 @@ def explain(
         space,
         table,
         subjects=cohort.samples[subject] if subject else None,
+        design=cohort.design,
         axes=axes,
         permutations=permutations,
         seed=cohort.seed,

@@ -13,6 +13,8 @@ from threadpoolctl import threadpool_limits
 
 from cytolake.errors import InputError, UsageError, some
 from cytolake.ordination.association import MIN_SUBJECTS, Association
+from cytolake.ordination.maps import coordinates_of
+from cytolake.settings import Design
 
 MIN_SAMPLES = 4
 SIGNIFICANT = 0.05
@@ -30,6 +32,7 @@ def components(
     quantities: pd.DataFrame,
     *,
     subjects: pd.Series | None = None,
+    design: Design | None = None,
     axes: int = 5,
     permutations: int = 999,
     seed: int = 0,
@@ -40,20 +43,23 @@ def components(
     `axes`, and the `r2` along it. Text gets one row with the share of those axes' variance between
     its levels as `r2`, then a row for each `level` with its centroid. `r2_permuted`, `r2_cv` and
     `p` take the subject as the unit, and are missing below 5 subjects; `q` corrects `p` within each
-    kind. Identifiers, constants and columns with fewer than 4 values get no row.
+    kind. Identifiers, constants and columns with fewer than 4 values get no row. The batch and the
+    group of a `design` are categories even where they are coded as numbers.
     """
     if axes < 1 or permutations < 1:
         raise UsageError("Components need at least one axis and one permutation.")
+    coordinates = coordinates_of(space).to_pandas()
     if quantities.columns.nlevels == 1:
         quantities = pd.concat({"covariate": quantities}, axis=1)
     if missing := sorted(set(space["sample"].values) - set(quantities.index)):
         raise InputError(f"The quantities lack rows for {some(missing)}. Index them by sample id.")
-    coordinates = space["coordinates"].to_pandas()
     # Ordered by position, so that no draw depends on what the samples are called.
     coordinates = coordinates.iloc[np.lexsort(coordinates.to_numpy().T), :axes]
     table = quantities.loc[coordinates.index]
     if subjects is not None:
         table = table.drop(columns=[("covariate", subjects.name)], errors="ignore")
+    if design is not None:
+        table = _with_codes_as_text(table, {design.batch, design.group})
     subject = _subject_numbers(subjects, coordinates.index)
     with threadpool_limits(1):
         rows = [
@@ -76,6 +82,16 @@ def components(
     result["q"] = result.groupby("kind")["p"].transform(_q_values).astype("float64")
     result["module"] = _modules(result, list(coordinates))
     return result
+
+
+def _with_codes_as_text(table: pd.DataFrame, names: set[str | None]) -> pd.DataFrame:
+    """Site 2 does not lie between sites 1 and 3, so a trend would miss its effect."""
+    table = table.copy()
+    for key in (("covariate", name) for name in names if ("covariate", name) in table):
+        codes = table[key]
+        if pd.api.types.is_any_real_numeric_dtype(codes) and 2 * codes.nunique() <= codes.count():
+            table[key] = codes.map(lambda code: f"{code:.15g}", na_action="ignore")
+    return table
 
 
 def _subject_numbers(subjects: pd.Series | None, samples: pd.Index) -> np.ndarray:
@@ -140,7 +156,9 @@ def _fit(
         level, levels = pd.factorize(values[:, 0])
         u = np.eye(len(levels))[level]
     else:
-        u = (values - values.mean(axis=0)) / values.std(axis=0)
+        # Squares of huge or tiny numbers would overflow or vanish. A power of two rounds nothing.
+        u = np.ldexp(values, -np.frexp(np.abs(values).max(axis=0))[1])
+        u = (u - u.mean(axis=0)) / u.std(axis=0)
     # Few samples lie exactly in as few dimensions, where anything would fit perfectly.
     x = coordinates.to_numpy()[:, : (len(u) - 1) // _SAMPLES_AN_AXIS]
     if not np.ptp(x, axis=0).any():

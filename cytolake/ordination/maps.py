@@ -59,25 +59,39 @@ def pcoa(d: xr.Dataset, *, axes: int = 10) -> xr.Dataset:
     )
 
 
-def place(space: xr.Dataset, distances: xr.DataArray) -> xr.DataArray:
+def place(space: xr.Dataset, distances: xr.DataArray | xr.Dataset) -> xr.DataArray:
     """Coordinates (sample, axis) of new samples on a map, which stays as it is.
 
     `distances` (sample, other) runs from each new sample to every sample of the map.
     """
-    mapped = space["sample"].values
+    coordinates, mapped = coordinates_of(space).values, space["sample"].values
+    if (metric := distances.attrs.get("metric")) not in (None, space.attrs["metric"]):
+        raise UsageError(
+            f"These are {metric} distances, and the map is of {space.attrs['metric']}. "
+            "Measure the new samples as the map's were."
+        )
+    if isinstance(distances, xr.Dataset):
+        distances = distances["distance"]
+    if "sample" not in distances.dims:  # one was selected by its id
+        distances = distances.expand_dims("sample")
     if missing := sorted(set(mapped) - set(distances["other"].values)):
         raise InputError(
             f"A new sample needs its distance to every sample on the map. Add: {some(missing)}."
         )
     values = distances.sel(other=mapped).transpose("sample", "other").values.astype(np.float64)
     _require_distances(values, distances["sample"].values)
-    coordinates = space["coordinates"].values
     order = np.lexsort(coordinates.T)
     products = (space["mean_square"].values - values ** (2 * space.attrs["power"])) / 2
     with threadpool_limits(1):
         placed = products[:, order] @ coordinates[order] / space["eigenvalue"].values
     labels = {"sample": distances["sample"].values, "axis": space["axis"].values}
     return xr.DataArray(placed, dims=("sample", "axis"), coords=labels, name="coordinates")
+
+
+def coordinates_of(space: xr.Dataset) -> xr.DataArray:
+    if not isinstance(space, xr.Dataset) or "coordinates" not in space:
+        raise UsageError("Expected a map. Make one from distances with `cytolake.pcoa`.")
+    return space["coordinates"]
 
 
 def square_matrix(d: xr.Dataset) -> np.ndarray:

@@ -5,8 +5,9 @@ from scipy.stats import false_discovery_control
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.model_selection import LeaveOneGroupOut
 
-from cytolake.errors import InputError
+from cytolake.errors import InputError, UsageError
 from cytolake.ordination import components, pcoa
+from cytolake.settings import Design
 from tests.ordination.geometry import distances
 
 AXES = ["LSC1", "LSC2", "LSC3", "LSC4", "LSC5"]
@@ -186,3 +187,26 @@ def test_pairs_that_point_one_way_form_a_module_and_exclusive_pairs_are_not_plot
 def test_a_table_that_is_not_indexed_by_sample_is_refused():
     with pytest.raises(InputError, match="Index them by sample id"):
         components(mapped(5)[0], pd.DataFrame({"u": range(5)}))
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_a_columns_unit_changes_nothing(unit):
+    space, x, rng = mapped(30)
+    values = x[:, 0] + 9 * rng.normal(size=30)
+    expected = explained(space, {"dose": values})
+    pd.testing.assert_frame_equal(explained(space, {"dose": values * unit}), expected)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "float64", "Int64"])
+def test_sites_coded_as_numbers_are_categories(dtype):
+    site = pd.Series(np.arange(30) % 3 + 1)
+    points = np.random.default_rng(0).normal(size=(30, 6)) + 9 * (site == 2).to_numpy()[:, None]
+    space = pcoa(distances(points))
+    found = explained(space, {"site": site.astype(dtype)}, design=Design(batch="site"))
+    pd.testing.assert_frame_equal(found, explained(space, {"site": site.astype(str)}))
+    assert found["r2"][0] > 0.9 and found["p"][0] == 0.001
+
+
+def test_distances_are_not_a_map():
+    with pytest.raises(UsageError, match="pcoa"):
+        explained(distances(np.eye(4)), {"age": range(4)})

@@ -96,3 +96,12 @@ def test_malformed_distances_are_refused():
     d["distance"][0, 1] += 1
     with pytest.raises(InputError, match="symmetric"):
         pcoa(d)
+
+
+def test_one_sample_is_placed_from_a_dataset_of_the_maps_own_metric():
+    d = distances(cloud(30), metric="emd")
+    space = pcoa(d)
+    placed = place(space, d.sel(sample="s0003"))
+    np.testing.assert_allclose(placed, space["coordinates"][[3]], atol=1e-9)
+    with pytest.raises(UsageError, match="sinkhorn distances"):
+        place(space, d.assign_attrs(metric="sinkhorn"))

@@ -5,6 +5,7 @@ import pytest
 
 from cytolake import report
 from cytolake.errors import UsageError
+from cytolake.ordination import pcoa
 from tests.ordination.geometry import distances
 
 
@@ -80,3 +81,14 @@ def test_wrong_names_get_the_right_ones(study):
         report.sample_map(space, axes=("LSC1", "PC2"))
     with pytest.raises(UsageError, match="Did you mean 'U1'"):
         report.explanatory_arrows(space, study.components["emd"], kind="u1")
+
+
+def test_a_table_is_matched_by_id_or_refused():
+    space = pcoa(distances(np.eye(3), ids=["7", "8", "9"]))
+    table = pd.DataFrame({"arm": ["C", "B", "A"]}, index=[9, 8, 7])
+    chart = report.sample_map(space, table, colour="arm", design={"group": "arm"})
+    colours = [row["colour"] for row in chart.to_dict(validate=False)["datasets"]["samples"]]
+    assert colours == ["A (1)", "B (1)", "C (1)"]
+    for wrong in table.reset_index(), table.set_axis([7, 7, 8]):
+        with pytest.raises(UsageError, match="one row for each sample id"):
+            report.sample_map(space, wrong, colour="arm")

@@ -9,7 +9,7 @@ from scipy.optimize import isotonic_regression
 
 from cytolake.errors import UsageError, suggest
 from cytolake.ordination.explanatory import SIGNIFICANT
-from cytolake.report.figures.colours import colouring
+from cytolake.report.figures.colours import colouring, rows_for
 from cytolake.report.figures.plane import FIRST_AXES, arrowheads, axis_title, positions, segments
 from cytolake.report.figures.style import (
     FAINT,
@@ -85,7 +85,7 @@ def explanatory_arrows(
         marks["encoding"] |= {"color": _colours(tips), "opacity": number("opacity", scale=None)}
     backdrop = layer(points * pixels, dots, x=x, y=y)
     if colour is not None:
-        tint = colouring(colour.reindex(points.index), Design())
+        tint = colouring(rows_for(colour, points.index.to_numpy()), Design())
         legend = {"legend": tint.encoding["legend"] | _BELOW}
         tinted = (points * pixels).assign(colour=tint.values)
         backdrop = layer(tinted, dots | {"opacity": 0.4}, x=x, y=y, color=tint.encoding | legend)

@@ -1,16 +1,18 @@
 """From a column of values to colours and their legend."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from cytolake.errors import UsageError, suggest
+from cytolake.errors import UsageError, some, suggest
 from cytolake.formats.metadata import visit_order
 from cytolake.report.figures.style import FAINT, PALETTE, Spec, number, plain
 from cytolake.report.wording import cell
 from cytolake.settings import Design
+
+Table = TypeVar("Table", pd.DataFrame, pd.Series)
 
 _LEGEND_ROWS = 20
 
@@ -27,6 +29,17 @@ def column(samples: pd.DataFrame, name: str) -> pd.Series:
     if name not in samples:
         raise UsageError(f"The samples have no column {name!r}. {suggest(name, map(str, samples))}")
     return samples[name]
+
+
+def rows_for(samples: Table, ids: np.ndarray) -> Table:
+    """The row of each id, empty where there is none. The id 7 is also the id "7"."""
+    named, wanted = samples.set_axis(samples.index.map(str)), pd.Index(ids).map(str)
+    if named.index.has_duplicates or not wanted.isin(named.index).any():
+        raise UsageError(
+            f"The table must have one row for each sample id ({some(ids, 3)}) in its index. "
+            "Pass `cohort.samples`, or use `set_index`."
+        )
+    return named.reindex(wanted).set_axis(ids)
 
 
 def colouring(values: pd.Series, design: Design, *, shift: int = 0) -> Colouring:

@@ -10,9 +10,9 @@ from scipy.spatial.distance import squareform
 
 from cytolake.errors import InputError
 from cytolake.ordination.maps import canonical_order, square_matrix
-from cytolake.report.figures.colours import colouring, column
+from cytolake.report.figures.colours import colouring, column, rows_for
 from cytolake.report.figures.style import INK, Spec, layer, layered, number, plain
-from cytolake.settings import Design
+from cytolake.settings import Design, from_arguments
 
 CELLS = 200
 """The most rows that are drawn. Beyond that, a row is the mean of adjacent samples."""
@@ -48,7 +48,7 @@ def distance_heatmap(
         failed = ~d["converged"].sel(sample=ids, other=ids).values
         layers.append(_crosses(_block_sums(failed.astype(float), edges) > 0, side / cells))
     if samples is not None and design is not None:
-        layers += _strips(samples.reindex(ids), design, cells)
+        layers += _strips(rows_for(samples, ids), from_arguments(Design, dict(design)), cells)
     return layered(
         layers,
         width=side,

@@ -5,6 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from cytolake.errors import UsageError, some
+from cytolake.ordination.maps import coordinates_of
 from cytolake.report.figures.style import Spec, layer, number
 
 FIRST_AXES = ("LSC1", "LSC2")
@@ -12,7 +13,7 @@ FIRST_AXES = ("LSC1", "LSC2")
 
 def positions(space: xr.Dataset, axes: tuple[str, str]) -> pd.DataFrame:
     """Columns `x` and `y` by sample. A map of one axis lies on the line y = 0."""
-    coordinates = space["coordinates"].to_pandas()
+    coordinates = coordinates_of(space).to_pandas()
     if len(axes) != 2 or (tuple(axes) != FIRST_AXES and not set(axes) <= set(coordinates)):
         raise UsageError(f"Choose two of this map's axes: {some(coordinates, 10)}.")
     return coordinates.reindex(columns=list(axes), fill_value=0.0).set_axis(["x", "y"], axis=1)

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cytolake.report.figures.colours import colouring, column, ranks
+from cytolake.report.figures.colours import colouring, column, ranks, rows_for
 from cytolake.report.figures.plane import FIRST_AXES, arrowheads, axis_title, positions, segments
 from cytolake.report.figures.style import ACCENT, INK, MUTED, Spec, layer, layered, number
 from cytolake.report.wording import cell
-from cytolake.settings import Design
+from cytolake.settings import Design, from_arguments
 
 _WIDTH, _HEIGHT = 720, 480
 _DETAILS = 10
@@ -32,8 +32,8 @@ def sample_map(
     `samples` is indexed by sample id. A `design` that names the subject joins each subject's
     samples, with arrows if it also names the visit.
     """
-    design = design or Design()
-    samples = (pd.DataFrame() if samples is None else samples).reindex(space["sample"].values)
+    design, ids = from_arguments(Design, dict(design or {})), space["sample"].values
+    samples = pd.DataFrame(index=ids) if samples is None else rows_for(samples, ids)
     spec = bare_map(space, samples, design=design, axes=axes)
     rows = sample_rows(samples, design)
     if colour is not None:
