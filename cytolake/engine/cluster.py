@@ -51,6 +51,8 @@ def cluster(scheduler: str | None = None, *, workers: int | None = None) -> Iter
 def current_client(*, in_process: bool = False) -> Client:
     """The client for new work; `in_process` when its data live in this process's memory."""
     client = _chosen.get() or _users_client()
+    if client and client.asynchronous:
+        raise UsageError("This Dask Client is asynchronous. Make it without `asynchronous=True`.")
     if client and (not in_process or client.scheduler.address.startswith("inproc://")):
         return client
     with _starting:

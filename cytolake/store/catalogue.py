@@ -81,12 +81,12 @@ class Catalogue:
                     raise
                 return Snapshot(0, {})  # the first ingest was stopped before its catalogue
             if version is not None:
-                if not 0 <= version <= table.version():
+                if version not in range(table.version() + 1):
                     raise UsageError(
-                        f"The lake at {self.bucket.address} has no version {version}. "
+                        f"The lake at {self.bucket.address} has no version {version!r}. "
                         f"Choose one from 0 to {table.version()}."
                     )
-                table.load_as_version(version)
+                table.load_as_version(int(version))
             return self._snapshot(table)
 
     def commit(self, decide: Callable[[Snapshot], Changes]) -> Snapshot:
