@@ -1,8 +1,8 @@
 """Transport under Euclidean costs rescaled to run from 0 to 1 (Shemonti et al. 2025).
 
 At that paper's epsilon no entry of the Gibbs kernel is below exp(-10), and the plan is so diffuse
-that a few rows give nearly the right column scaling. One pass over all pairs, which stores none of
-them, then gives the value and a first-order bound on its error. Harder problems go to the general solver.
+that a few rows give nearly the right column scaling. A pass or two over all pairs, storing none,
+then give the value and a first-order bound on its error. Harder problems go to the general solver.
 """
 
 import math
@@ -18,7 +18,7 @@ from cytolake.kernels.sinkhorn import sinkhorn
 EPSILON = 0.1
 _TOLERANCE = 5e-4
 _BAND = 4  # Rows handled together, so that they share each load of the columns' data.
-_PILOT_ROWS, _PILOT_SWEEPS, _MOST_SWEEPS = 96, 3, 4
+_FEWEST_ROWS, _PILOT_SWEEPS, _MOST_SWEEPS = 288, 2, 4
 _SLOWEST = 0.6  # The share of the error that a sweep may leave.
 
 
@@ -39,7 +39,7 @@ def rescaled_cost(first: Cloud, second: Cloud) -> tuple[float, bool]:
     epsilon = EPSILON * (greatest - least)
     if epsilon <= 1e-6 * least:  # Every plan costs the same.
         return unit * greatest, True
-    if len(x) > 3 * _PILOT_ROWS and least < 100 * epsilon:
+    if len(x) > _FEWEST_ROWS and least < 100 * epsilon:
         shares = _padded(a / a.sum(), len(rows)), _padded(b / b.sum(), band.shape[1])
         if (cost := _stream(rows, columns, band, shares, (least, epsilon))) is not None:
             return unit * cost, True
@@ -80,12 +80,13 @@ def _stream(
 
 def _pilot(rows: np.ndarray, a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A few of the rows, weighted to have nearly the mean of them all."""
-    few = rows[np.searchsorted(a.cumsum(), (np.arange(_PILOT_ROWS) + 0.5) / _PILOT_ROWS)]
+    count = _BAND * (16 + min(len(rows) // 24, 128))
+    few = rows[np.searchsorted(a.cumsum(), (np.arange(count) + 0.5) / count)]
     mean = few.mean(axis=0, dtype=np.float64)
     spread = few - mean
     ridge = (1e-4 * np.square(spread).sum() + 1e-30) * np.eye(len(mean))
     shifts = spread @ np.linalg.solve(spread.T @ spread + ridge, a @ rows - mean)
-    weights = np.maximum(1 / _PILOT_ROWS + shifts, 0.1 / _PILOT_ROWS)
+    weights = np.maximum(1 / count + shifts, 0.1 / count)
     return few, weights / weights.sum()
 
 
