@@ -52,7 +52,10 @@ class Panel:
         *,
         compact: bool,
     ) -> "Panel":
-        span = (80 if compact else 140) * math.sqrt(max(len(layout.populations), 5))
+        wordy = any(len(captions.wrapped(name)) > 1 for name in layout.populations)
+        span = (140 if not compact else 105 if wordy else 80) * math.sqrt(
+            max(len(layout.populations), 5)
+        )
         centres = layout.positions * [span, -span]
         largest = np.max([graph.percent for graph in graphs], axis=0)
         unit = min(46, 0.42 * gaps(centres).min()) / math.sqrt(largest.max() or 1)
