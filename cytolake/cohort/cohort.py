@@ -1,9 +1,10 @@
 """A lazy selection of prepared samples."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import cached_property, reduce
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from cytolake.cohort.events import Gate, Sample
 from cytolake.errors import InputError, UsageError, counted, some, suggest
 from cytolake.formats.recording import Header
 from cytolake.notes import Choice, Omission
-from cytolake.prepare import Preparation
+from cytolake.prepare import Preparation, choose_markers
 from cytolake.prepare.spelling import marker_key
 from cytolake.settings import Design
 from cytolake.store.bucket import Bucket
@@ -24,6 +25,45 @@ if TYPE_CHECKING:
     import dask.dataframe as dd
 
 Value = TypeVar("Value")
+
+
+class Step(Protocol):
+    """Something done to a cohort after it was made: narrowing, masking or normalising."""
+
+    @property
+    def scope(self) -> Any:
+        """JSON that tells it from other steps, and stays the same as samples are added.
+
+        A list stands for a population, so any other step gives a dictionary.
+        """
+
+    @property
+    def adjusts(self) -> bool:
+        """Whether it changes prepared values, as opposed to choosing events."""
+
+    def apply(self, cohort: "Cohort") -> "Cohort":
+        """Called by `Cohort.then`, and again on the same samples when markers are added."""
+
+
+@dataclass(frozen=True)
+class Within:
+    """The step that narrows a cohort to a population."""
+
+    labels: LabelSet
+    population: str
+    adjusts = False
+
+    @property
+    def scope(self) -> list[str]:
+        return [self.population, self.labels.definition]
+
+    def apply(self, cohort: "Cohort") -> "Cohort":
+        column = self.labels.position(self.population)
+        inside = cohort._having(
+            self.labels,
+            lambda member, found: replace(member, gates=(*member.gates, Gate(found, column))),
+        )
+        return replace(inside, narrowed=(*cohort.narrowed, (self.labels, self.population)))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,7 +97,14 @@ class Cohort:
     labels: LabelSet | None = None
     """The label set whose membership its blocks carry."""
     remake: Callable[[Preparation], "Cohort"] | None = None
-    """The same selection, not narrowed, under another preparation."""
+    """The same selection, before any step, under another preparation."""
+    steps: tuple[Step, ...] = ()
+    """What was done to it since it was made, in order."""
+
+    def __post_init__(self) -> None:
+        if not self.narrowed:  # `replace(cohort, narrowed=())` forgets those steps too.
+            others = tuple(step for step in self.steps if not isinstance(step, Within))
+            object.__setattr__(self, "steps", others)
 
     def __len__(self) -> int:
         return len(self.members)
@@ -73,13 +120,17 @@ class Cohort:
         return self.pins.bucket
 
     @property
-    def scope(self) -> list[list[str]]:
-        """What it is narrowed to, in a form that stays the same as samples are added."""
-        return [[name, labels.definition] for labels, name in self.narrowed]
+    def scope(self) -> list[Any]:
+        """Its steps, in a form that stays the same as samples are added."""
+        return [step.scope for step in self.steps]
+
+    def then(self, step: Step) -> "Cohort":
+        """The cohort after one more step, which it remembers."""
+        return replace(step.apply(self), steps=(*self.steps, step))
 
     def within(self, population: str) -> "Cohort":
         """The same samples, narrowed to a population. `set:name` tells namesakes apart."""
-        return self._within(*LabelStore(self.bucket).holding(population))
+        return self.then(Within(*LabelStore(self.bucket).holding(population)))
 
     def with_labels(self, labels: LabelSet) -> "Cohort":
         """The samples that the set has labelled, with each event's membership in their blocks."""
@@ -89,17 +140,16 @@ class Cohort:
     def with_markers(self, markers: Iterable[str]) -> "Cohort":
         """The same samples on their markers and, after those, any of these that they lack."""
         known = set(map(marker_key, self.markers))
-        more = {key: name for name in markers if (key := marker_key(name)) not in known}
+        named = (self._carried_by(name) for name in markers if marker_key(name) not in known)
+        more = {key: name for name in named if (key := marker_key(name)) not in known}
         if not more:
             return self.unprojected
         if self.remake is None:
             missing = next(iter(more.values()))
             raise UsageError(f"There is no marker {missing!r}. {suggest(missing, self.markers)}")
         wider = {"markers": (*self.markers, *more.values()), "sma": None}
-        cohort = self.remake(self.preparation.model_copy(update=wider))
-        for labels, population in self.narrowed:
-            cohort = cohort._within(labels, population)
-        return cohort
+        remade = self.remake(self.preparation.model_copy(update=wider))
+        return reduce(Cohort.then, self.steps, remade)
 
     def events(self) -> "dd.DataFrame":
         """Prepared events, with a `sample` column and a partition for each stored chunk.
@@ -156,13 +206,12 @@ class Cohort:
         values = given if len(given) == len(self.columns) else {**fit(), **given}
         return {name: values[name] for name in self.columns}
 
-    def _within(self, labels: LabelSet, population: str) -> "Cohort":
-        column = labels.position(population)
-        narrowed = self._having(
-            labels,
-            lambda member, found: replace(member, gates=(*member.gates, Gate(found, column))),
-        )
-        return replace(narrowed, narrowed=(*self.narrowed, (labels, population)))
+    def _carried_by(self, name: str) -> str:
+        """The marker on the channel of this name. Other names are left for `remake` to judge."""
+        with suppress(UsageError):
+            alone = self.preparation.model_copy(update={"markers": (name,)})
+            return choose_markers(self.headers, alone)[0].chosen_markers()[0]
+        return name
 
     def _having(
         self, labels: LabelSet, attach: Callable[[Sample, StoredEvents], Sample]

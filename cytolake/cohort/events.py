@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -55,6 +55,22 @@ class Gate(NamedTuple):
 
     membership: StoredEvents
     column: int
+    mask: bool = False
+    """Whether it is quality control. Labelling ignores masks, so lifting one leaves no gaps."""
+
+
+class Adjustment(Protocol):
+    """A correction of one sample's prepared markers, such as normalisation. It is picklable."""
+
+    @property
+    def key(self) -> str:
+        """A digest of all that determines what it does."""
+
+    def apply(self, values: np.ndarray) -> None:
+        """Change C-ordered (events, markers) float64 in place, after the transform and before any
+        projection. Rows do not affect each other, and may hold NaN. `Cohort.with_markers` appends
+        columns after those that the adjustment was made for.
+        """
 
 
 @dataclass(frozen=True)
@@ -68,6 +84,7 @@ class Sample:
     """Only the events inside all of these are read."""
     labels: StoredEvents | None = None
     """The membership array that blocks carry."""
+    adjustment: Adjustment | None = None
 
     @cached_property
     def key(self) -> str:
@@ -77,6 +94,7 @@ class Sample:
             self.seed,
             [(gate.membership.content, gate.column) for gate in self.gates],
             self.labels and self.labels.content,
+            *([self.adjustment.key] if self.adjustment else []),
         )
 
     @property
@@ -88,7 +106,14 @@ class Sample:
         return self.stored.rows
 
     def prepare(self, stored: np.ndarray) -> np.ndarray:
-        return self.recipe.apply(stored) if self.recipe else stored.astype(np.float64)
+        if self.recipe and not self.adjustment:
+            return self.recipe.apply(stored)
+        recipe = self.recipe and self.recipe.without_projection()
+        values = recipe.apply(stored) if recipe else stored.astype(np.float64, order="C")
+        if self.adjustment:
+            self.adjustment.apply(values)
+        projection = self.recipe and self.recipe.projection
+        return _projected(values, *projection) if projection else values
 
     def open(self) -> "Events":
         return Events(self)
@@ -100,7 +125,9 @@ class Sample:
         """
         if not self.gates:
             return None
-        shares = np.prod([self._beside(g.membership, number)[:, g.column] for g in self.gates], 0)
+        arrays = {gate.membership.content: gate.membership for gate in self.gates}
+        read = {content: self._beside(array, number) for content, array in arrays.items()}
+        shares = reduce(np.multiply, (read[g.membership.content][:, g.column] for g in self.gates))
         if shares.dtype.kind == "f":
             shares = self.rng(f"gates of chunk {number}").random(len(shares)) < shares
         return np.flatnonzero(shares)
@@ -121,6 +148,14 @@ class Sample:
         sizes = self.stored.chunk_sizes
         start = sum(sizes[:number])
         return membership.between(start, start + sizes[number])
+
+
+def _projected(values: np.ndarray, centre: np.ndarray, loadings: np.ndarray) -> np.ndarray:
+    from cytolake.kernels.transforms import project, read_only
+
+    scores = np.empty((len(values), len(loadings)))
+    project(values, read_only(centre), read_only(loadings), scores)
+    return scores
 
 
 class Events:

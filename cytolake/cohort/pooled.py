@@ -40,7 +40,7 @@ def pool_members(samples: Iterable[Sample]) -> list[Sample]:
 def fit_to_stored(members: Sequence[Sample], fit: Callable[[list[np.ndarray]], Result]) -> Result:
     """`fit` of a draw of each member's stored values, run on a worker."""
     draw = StoredDraw(events=max(LEAST_EVENTS_A_SAMPLE, POOLED_EVENTS // len(members)))
-    unprepared = [replace(member, recipe=None) for member in members]
+    unprepared = [replace(member, recipe=None, adjustment=None) for member in members]
     return pool_samples("Choosing defaults", unprepared, draw, fit=partial(_on_stored, fit))
 
 

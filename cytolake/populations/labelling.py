@@ -1,13 +1,14 @@
 """Labelling every event of a cohort, and keeping the result in the lake as a named set."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from cytolake.cohort import Cohort
+from cytolake.cohort.cohort import Within
 from cytolake.cohort.events import Block, Sample
 from cytolake.engine.samples import Summary, map_samples
 from cytolake.errors import InputError, UsageError, counted, some
@@ -101,7 +102,7 @@ def make_labels(
         if isinstance(why, str)
     ]
     jobs = {
-        sample: _Job(cohort.members[sample], rule, scheme.reads)
+        sample: _Job(_bare(cohort.members[sample]), rule, scheme.reads)
         for sample, rule in rules.items()
         if not isinstance(rule, str)
     }
@@ -110,7 +111,7 @@ def make_labels(
     labelled = list(jobs)
     # A sample with no event in the gate is covered all the same, with nothing in any population.
     empty = (omission.name for omission in asked.census.omissions if _is_empty(omission))
-    jobs |= {sample: _Job(asked.members[sample], _Nobody(len(names)), None) for sample in empty}
+    jobs |= {name: _Job(_bare(asked.members[name]), _Nobody(len(names)), ()) for name in empty}
     summary = _Label(method=f"{method.kind} {method.version}", populations=names)
     results = dict(zip(jobs, map_samples("Labelling", list(jobs.values()), summary), strict=True))
     omissions += [
@@ -129,19 +130,34 @@ def make_labels(
     return Labelling(_keep(cohort.bucket, made), method, labelled, choices, omissions)
 
 
-def default_name(kind: str, scope: list[list[str]]) -> str:
+def default_name(kind: str, scope: list[Any]) -> str:
     """`clusters`, or `clusters within B`, which must not replace the set that defines B."""
-    return f"{kind} within {' and '.join(name for name, _ in scope)}" if scope else kind
+    populations = [step[0] for step in scope if isinstance(step, list)]
+    return f"{kind} within {' and '.join(populations)}" if populations else kind
+
+
+def store_membership(sample: Sample, chunks: Iterable[np.ndarray], names: Sequence[str]) -> Arrays:
+    """Within a task: keep an (event, name) array in the lake, and give its `Membership` fields."""
+    stored = write_events(sample.bucket, in_chunks(chunks, CHUNK_ROWS), names, MEMBERSHIP_FOLDER)
+    sample.bucket.flush(stored.keys)
+    return {"content": np.array(stored.content), "dtype": np.array(stored.dtype)}
 
 
 def _described(method: Labeller, scheme: Scheme, cohort: Cohort) -> dict[str, Any]:
+    adjustments = [step.scope for step in cohort.steps if step.adjusts]
     return {
         method.kind: method.model_dump(mode="json", exclude_none=True),
         "version": method.version,
         "model": scheme.model,
         "prepare": cohort.preparation.model_dump(mode="json", exclude_none=True),
-        "within": cohort.scope,
+        "within": [step.scope for step in cohort.steps if isinstance(step, Within)],
+        **({"adjusted": adjustments} if adjustments else {}),
     }
+
+
+def _bare(sample: Sample) -> Sample:
+    """Masked events are labelled too, so that a set stays whole when a mask is switched off."""
+    return replace(sample, gates=tuple(g for g in sample.gates if not g.mask), labels=None)
 
 
 def _is_empty(omission: Omission) -> bool:
@@ -189,7 +205,7 @@ class _Job:
 
     @property
     def key(self) -> str:
-        return digest(replace(self.sample, labels=None).key, self.rule.key, self.reads)
+        return digest(self.sample.key, self.rule.key, self.reads)
 
     @property
     def bucket(self) -> Bucket:
@@ -203,10 +219,14 @@ class _Job:
         return self
 
     def block(self, number: int) -> Block:
-        sample = replace(self.sample, labels=None)
+        sample = self.sample
         if self.reads is None:
             return sample.block(number)
-        if sample.recipe:
+        if not self.reads:
+            stored, inside = sample.stored.chunk(number), sample.inside(number)
+            stored = stored if inside is None else stored.take(inside, axis=0)
+            return Block(stored, np.empty((len(stored), 0)), stored[:, :0])
+        if sample.recipe and not sample.adjustment:
             return replace(sample, recipe=only(sample.recipe, self.reads)).block(number)
         block = sample.block(number)
         return block._replace(values=block.values.take(self.reads, axis=1))
@@ -232,8 +252,5 @@ class _Label(Summary):
                     every_event[inside] = members
                     yield every_event
 
-        even = in_chunks(chunks(), CHUNK_ROWS)
-        stored = write_events(job.bucket, even, self.populations, MEMBERSHIP_FOLDER)
-        job.bucket.flush(stored.keys)
-        found = {**tallies, "content": stored.content, "dtype": stored.dtype}
-        return {name: np.array(value) for name, value in found.items()}
+        stored = store_membership(job.sample, chunks(), self.populations)
+        return {name: np.array(count) for name, count in tallies.items()} | stored
