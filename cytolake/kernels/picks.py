@@ -35,7 +35,7 @@ def _scatter(state: np.ndarray, first: int, size: int, picks: np.ndarray) -> Non
     for place in range(len(taken)):
         word = taken[place]
         while word:
-            picks[filled] = first + 64 * place + int(trailing_zeros(word))
+            picks[filled] = first + 64 * place + int(trailing_zeros(word))  # type: ignore[call-arg]
             word &= word - _ONE
             filled += 1
 

@@ -83,8 +83,8 @@ def adequacy(audit: TransportAudit) -> str:
         said.append("It is large enough for each sample as a whole.")
     if len(short := short.drop(ALL_CLASSES, errors="ignore")):
         said.append(
-            f"Taken by class, it is too small for {some(short.index, 8)}: that needs up to "
-            f"{short['events_needed'].max():,} events of a class."
+            f"Taken by class, it is too small for {some(map(repr, short.index), 8)}: that needs "
+            f"up to {short['events_needed'].max():,} events of a class."
         )
     return " ".join(said)
 

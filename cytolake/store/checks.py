@@ -11,6 +11,7 @@ import numpy as np
 from cytolake.errors import StorageError, some
 from cytolake.store.events import StoredEvents, _array_metadata, _metadata
 
+_METADATA = "zarr.json", "values/zarr.json"
 _UNREADABLE = (ValueError, KeyError, TypeError, RuntimeError, MemoryError)
 
 
@@ -25,7 +26,7 @@ class Damage:
 
 def check_array(array: StoredEvents, names: Sequence[str]) -> Damage | None:
     """None if the metadata, every chunk's checksum and the SHA-256 of all values are right."""
-    group, values, *_ = array.keys
+    group, values = map(array.key, _METADATA)
     wanted = {
         group: _metadata("group", attributes={"channels": list(names)}),
         values: _array_metadata(array),
@@ -36,13 +37,15 @@ def check_array(array: StoredEvents, names: Sequence[str]) -> Damage | None:
         if stored != text:
             other = described(array)
             found = other and _check_values(*other)
+            if other and found is None and other != (array, list(names)):
+                return Damage("damaged", f"The lake's record of {array.key('')}")
             return found if found and found.kind == "swapped" else Damage("damaged", key)
     return _check_values(array, names)
 
 
 def described(array: StoredEvents) -> tuple[StoredEvents, list[str]] | None:
     """The array and its column names as its own metadata give them, if they can be read."""
-    group, values = (array.bucket.get(key) or b"" for key in array.keys[:2])
+    group, values = (array.bucket.get(key) or b"" for key in map(array.key, _METADATA))
     try:
         names, facts = json.loads(bytes(group))["attributes"]["channels"], json.loads(bytes(values))
         rows, columns = map(int, facts["shape"])

@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -141,7 +142,7 @@ def _real():
 
 
 def calibration(seeds):
-    fulls = [simulated(number) for number in range(2)]
+    fulls = [simulated(0)]
     for name, design in DESIGNS.items():
         samplings = [Sampling(budget=300, seed=seed, **design) for seed in range(seeds)]
         audits = [verdict(honest(fulls, s), fulls[0], s) for s in samplings]
@@ -160,15 +161,17 @@ def crowd(samples):
 
 
 def power(seeds, budget=2_000):
-    """Each seed spoils another patient and marker of the ten real marrows."""
-    fulls, outcomes, alarms = _real(), {fault: Counter() for fault in FAULTS}, 0
+    """With each seed, each of the ten real marrows is spoilt in turn, in another marker.
+
+    The first three channels are spared: they saturate, so that clipping them changes nothing.
+    """
+    fulls, outcomes = _real(), {fault: Counter() for fault in FAULTS}
     for seed in range(seeds):
         sampling = Sampling(budget=budget, seed=seed)
         measured = honest(fulls, sampling)
-        alarms += not verdict(measured, fulls[0], sampling).honest
-        for fault in FAULTS:
-            outcomes[fault][caught(measured, fulls[seed % 10], sampling, fault, 3 * seed % 14)] += 1
-    print(f"honest: {alarms} of {seeds} fail", *outcomes.items(), sep="\n")
+        for (number, full), fault in product(enumerate(fulls, 10 * seed), FAULTS):
+            outcomes[fault][caught(measured, full, sampling, fault, 3 + number % 11)] += 1
+        print(f"honest: {verdict(measured, fulls[0], sampling).honest}", outcomes, flush=True)
 
 
 def draws(seeds):

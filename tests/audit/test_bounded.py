@@ -29,7 +29,7 @@ def test_source_rows_hold_the_drawn_events_across_chunks(tmp_path, monkeypatch):
     bounded, full = audit.draw(lake.cohort(), "b", budget=1_000), labelled_events(0, 140_000)
     table = bounded.read("s00")
     np.testing.assert_array_equal(table.iloc[:, :4], full[table["source_row"]])
-    assert (table["class"].astype(int) == table["label"]).all()
+    assert (table["class"].cat.codes == table["label"]).all()
     allotted = audit.allocate(np.bincount(full[:, 3].astype(int)), 1_000)
     assert bounded.counts["drawn"].tolist() == allotted.tolist()
 

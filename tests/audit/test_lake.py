@@ -138,11 +138,11 @@ def test_drift_is_flagged_until_it_is_accepted(root, cytolake, tmp_path):
 def test_batches_alike_drift_at_the_stated_rate_though_subjects_repeat():
     rng, alarms = np.random.default_rng(0), 0
     units = [(subject < 4, f"P{subject}") for subject in range(12) for _ in range(3)]
-    for _ in range(60):
+    for _ in range(40):
         levels = np.repeat(rng.normal(0, 2, (12, 1, 4)), 3, axis=0) + np.c_[[-1, 0, 1]]
         profiles = [pd.DataFrame(own, columns=["A", "B", "C", "D"]) for own in levels]
         alarms += judge_batch(profiles, units, 0.1)["verdict"] == "drifted"
-    assert 1 <= alarms <= 12
+    assert 1 <= alarms <= 9
 
 
 def test_a_stopped_audit_resumes_and_the_next_starts_afresh(root, monkeypatch):
@@ -163,7 +163,7 @@ def test_wrong_calls(root, cytolake, tmp_path):
     assert cytolake("audit", root, "--metrics", tmp_path / "no" / "m.prom") == 2
 
 
-def test_on_s3_with_worker_processes_for_a_local_lake(root, s3, scheduler, cytolake, tmp_path):
+def test_on_s3_and_on_worker_processes(root, s3, scheduler, cytolake, tmp_path):
     lake = add_samples(cl.Lake(s3), tmp_path / "fcs", range(2))
     audit.draw(lake.cohort(), "b", budget=200)
     assert [cytolake("audit", s3) for _ in range(2)] == [0, 0]

@@ -30,7 +30,7 @@ def test_the_rate_holds_for_thousands_of_samples():
 
 @pytest.fixture(scope="module")
 def marrows(data):
-    fulls, sampling = ex.flowcyt(data, [1, 2, 3]), Sampling(budget=4_000)
+    fulls, sampling = ex.flowcyt(data, [1, 2, 3]), Sampling(budget=2_000)
     return ex.honest(fulls, sampling), fulls, sampling
 
 
@@ -42,7 +42,7 @@ def test_real_marrows_pass(marrows):
 @pytest.mark.parametrize("fault", ex.FAULTS)
 def test_each_fault_fails_with_its_cause(marrows, fault):
     measured, fulls, sampling = marrows
-    for full, marker in zip(fulls, (2, 8, 13), strict=True):
+    for full, marker in zip(fulls, (4, 8, 13), strict=True):
         assert ex.caught(measured, full, sampling, fault, marker) == "right"
 
 

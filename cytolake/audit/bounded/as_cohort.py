@@ -1,12 +1,13 @@
 """A bounded sample as a cohort, with its classes as labels and its weights as a gate."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 from cytolake.audit.bounded.parts import RESTORED, UNDIVIDED
 from cytolake.cohort import Cohort
 from cytolake.cohort.assembly import make_cohort
+from cytolake.cohort.cohort import Within
 from cytolake.cohort.selection import Request
 from cytolake.errors import UsageError
 from cytolake.notes import Choice
@@ -18,22 +19,12 @@ from cytolake.store.catalogue import Snapshot
 from cytolake.store.entries import Entry
 from cytolake.store.events import StoredEvents
 from cytolake.store.labels import LabelSet, Membership, Population
-from cytolake.store.pins import Fitted, Pins
+from cytolake.store.pins import Pins
 
 
 class _PartEntry(Entry):
     def stored_in(self, bucket: Bucket) -> StoredEvents:
         return replace(super().stored_in(bucket), folder=BOUNDED_FOLDER)
-
-
-@dataclass(frozen=True)
-class _OwnPins(Pins):
-    """Defaults fitted to a subsample must not become those of the full cohort."""
-
-    sha256: str = ""
-
-    def get(self, question: object, fit: Callable[[], Fitted]) -> Fitted:
-        return super().get([self.sha256, question], fit)
 
 
 def bounded_cohort(
@@ -47,14 +38,16 @@ def bounded_cohort(
     if weights not in ("restore", "ignore"):
         raise UsageError(f"`weights` must be 'restore' or 'ignore', not {weights!r}.")
     entries = {
-        sample: _PartEntry(
-            **asdict(part.origin.entry)
-            | {"content": part.events.content, "events": part.events.rows}
+        sample: replace(
+            _PartEntry(**asdict(part.origin.entry)),
+            content=part.events.content,
+            events=part.events.rows,
         )
         for sample, part in manifest.parts.items()
     }
     request = Request(from_arguments(Preparation, preparation or manifest.preparation), where=where)
-    cohort = make_cohort(Snapshot(0, entries), request, _OwnPins(bucket, sha256=manifest.sha256))
+    # Defaults fitted to a subsample must not become those of the full cohort.
+    cohort = make_cohort(Snapshot(0, entries), request, Pins(bucket, context=manifest.sha256))
     if manifest.classes == UNDIVIDED:
         if population is not None:
             raise UsageError(f"{manifest.name!r} has no classes. Draw it with `labels`.")
@@ -62,11 +55,11 @@ def bounded_cohort(
     classes = _label_set(manifest, "members", manifest.classes)
     cohort = cohort.with_labels(classes)
     if population is not None:
-        return cohort._within(classes, population)
+        return cohort.then(Within(classes, population))
     if not manifest.sampling.minimum:
         return cohort
     if weights == "restore":
-        cohort = cohort._within(_label_set(manifest, "chances", [RESTORED]), RESTORED)
+        cohort = cohort.then(Within(_label_set(manifest, "chances", [RESTORED]), RESTORED))
         reason = "Rare classes were enriched, so they are thinned back to their true shares."
     else:
         reason = "Rare classes were enriched and stay so: shares differ from the full samples'."

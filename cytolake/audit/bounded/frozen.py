@@ -76,7 +76,9 @@ class Bounded:
         weights: Literal["restore", "ignore"] = "restore",
         **preparation: Any,
     ) -> Cohort:
-        """Its events as a cohort that carries their classes, prepared as the full cohort was.
+        """Its events as a cohort that carries their classes.
+
+        It is compensated and transformed as the full cohort was, but not normalised.
 
         Args:
             where: A filter on the samples' metadata, as it was at the draw.

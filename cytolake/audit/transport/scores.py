@@ -99,8 +99,8 @@ def _cells(
     drawn: np.ndarray, sizes: np.ndarray, full: np.ndarray, total: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Scores for (draws, cells) counts, and each cell's variance in the replays."""
-    arrays = (np.ascontiguousarray(array, np.float64) for array in (drawn, sizes, full))
-    squared = deviances(*arrays, float(total))
+    drawn, sizes, full = (np.ascontiguousarray(a, np.float64) for a in (drawn, sizes, full))
+    squared = deviances(drawn, sizes, full, float(total))
     if len(squared) == 1:
         return np.sqrt(squared), np.ones(len(full))
     others = _mean_of_others(squared)

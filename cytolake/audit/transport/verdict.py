@@ -38,7 +38,7 @@ def judge(
     **identity: Any,
 ) -> TransportAudit:
     """`identity` is the audit's `name`, `sha256`, `sampling` and `not_audited`."""
-    largest = np.max([found["largest"] for found in measured.values()] or [[0.0]], axis=0)
+    largest = np.max([found["largest"] for found in measured.values()] or [np.zeros(1)], axis=0)
     tests = max(1, sum(int(found["tests"]) for found in measured.values()))
     threshold, p_value = threshold_and_p(largest, tests, settings.false_alarms)
     faults = [

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
+
 from cytolake.audit.bounded.parts import RESTORED
 from cytolake.audit.splits import splits
 from cytolake.audit.watch.records import Finding, LakeAudit, history
-from cytolake.errors import StorageError, some
+from cytolake.errors import StorageError, UsageError, some
 from cytolake.store.bounded import BOUNDED_FOLDER, ORIGIN_COLUMNS, Manifest, manifests
 from cytolake.store.bucket import Bucket
 from cytolake.store.catalogue import Catalogue, Snapshot
@@ -40,7 +42,7 @@ class Inventory:
         self.findings: list[Finding] = []
         self.arrays: dict[tuple[str, str], Expected] = {}
         is_lake(bucket)  # An unreachable lake or a newer format is an error, and no finding.
-        self.snapshot: Snapshot | None = self._read("The catalogue", Catalogue(bucket).read)
+        self.snapshot: Snapshot | None = self._read("The catalogue", self._catalogue)
         self.entries = self.snapshot.entries if self.snapshot else {}
         self.manifests: list[Manifest] = sorted(
             self._documents("A bounded sample", manifests(bucket)), key=lambda found: found.name
@@ -64,6 +66,21 @@ class Inventory:
         except StorageError as error:
             self.findings.append(Finding(kind="damaged", name=name, detail=str(error)))
             return None
+
+    def _catalogue(self) -> Snapshot:
+        """With every field parsed, since a flipped bit can leave a Parquet file readable."""
+        catalogue = Catalogue(self.bucket)
+        try:
+            snapshot = catalogue.read()
+            for entry in snapshot.entries.values():
+                _ = entry.header, entry.values, np.dtype(entry.dtype), int(entry.content, 16)
+        except UsageError:
+            raise
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise StorageError(
+                f"{self.bucket.address}/catalogue is damaged. Restore it from a backup."
+            ) from error
+        return snapshot
 
     def _documents(self, name: str, shelf: Shelf[Document]) -> Iterator[Document]:
         for key in shelf.files():

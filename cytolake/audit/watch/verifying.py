@@ -139,8 +139,8 @@ def _pinned_defaults(bucket: Bucket) -> Iterator[Finding]:
     for name in bucket.names("frozen/defaults"):
         key = f"frozen/defaults/{name}"
         try:
-            sound = name == f"{digest(json.loads(bytes(bucket.get(key) or b''))['question'])}.json"
-        except (ValueError, KeyError, TypeError):
+            sound = {"value", "choices"} <= set(json.loads(bytes(bucket.get(key) or b"")))
+        except (ValueError, TypeError):
             sound = False
         if name.endswith(".json") and not sound:
             detail = f"{key} is damaged. Restore it, or delete it to fit that default again."

@@ -35,7 +35,7 @@ def scores_by_sample(audit: TransportAudit) -> Spec:
         x=number(
             "rank",
             title="Samples, from the most departing",
-            scale={"domain": [0, len(table) + 1], "nice": False},
+            scale={"domain": [0.5, len(table) + 0.5], "nice": False, "zero": False},
             axis={"tickMinStep": 1, "format": ",d", "tickCount": min(len(table), 8)},
         ),
         y=number(
@@ -56,15 +56,19 @@ def errors_by_size(audit: TransportAudit) -> Spec:
     table = table.nlargest(_MOST_POINTS, "mean_error")
     table = table[["sample", "class", "drawn", "events", "mean_error", "adequate"]]
     tolerance = audit.settings.tolerances.mean
-    largest = table["drawn"].to_numpy().max(initial=1)
-    ticks = [10**power for power in range(7) if 10**power < 3 * largest]
+    # Without classes, every sample has the same number drawn.
+    size = "drawn" if table["class"].nunique() > 1 else "events"
+    sizes = table[size].clip(1).tolist() or [1]
+    low, high = min(sizes) / 2, 2 * max(sizes)
+    steps = (1,) if high > 100 * low else (1, 2, 5)
+    ticks = [t for power in range(10) for step in steps if low <= (t := step * 10**power) <= high]
     points = layer(
         table,
         _dots(len(table)),
         x=number(
-            "drawn",
-            title="Events drawn from the class",
-            scale={"type": "log", "domain": [0.7, 3 * int(largest)], "nice": False},
+            size,
+            title="Events drawn from the class" if size == "drawn" else "Events in the sample",
+            scale={"type": "log", "domain": [low, high], "nice": False},
             axis={"values": ticks, "format": ",d"},
         ),
         y=number("mean_error", title="Largest error of a mean (SD)", scale={"type": "sqrt"}),
