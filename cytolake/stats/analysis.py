@@ -15,7 +15,7 @@ from cytolake.settings import Design, Settings
 from cytolake.stats import columns, outcomes
 from cytolake.stats.bootstrap import Resampling, mean_intervals
 from cytolake.stats.classifiers import Classification, Model, Training, cross_validate
-from cytolake.stats.comparisons import Kind, Recipe, comparisons, is_frequency
+from cytolake.stats.comparisons import Kind, Recipe, comparisons
 from cytolake.stats.contrasts import Test
 from cytolake.stats.lifetimes import Survival, lifetimes, observe_lifetimes
 from cytolake.stats.observations import MOST_LEVELS, Data, Observations, Roles, observe, sheet_of
@@ -29,7 +29,7 @@ class Statistics(Settings):
     """Tests of the groups and visits that `design` names."""
 
     test: Test = "regression"
-    """Only `regression` adjusts for the batch and covariates."""
+    """All allow for the batch. Only `regression` takes covariates."""
     covariates: tuple[str, ...] = ()
     """Columns to adjust for besides the batch, such as age."""
     reference: str | None = None
@@ -44,8 +44,8 @@ class Statistics(Settings):
     """For PERMANOVA."""
     outcome: str | None = None
     """A column with two values, to compare and to predict. By default, one named like `relapse`."""
-    classifiers: tuple[Model, ...] = ("threshold", "forest")
-    """What predicts the outcome from the populations. An empty list trains none."""
+    classifiers: tuple[Model, ...] = ("threshold",)
+    """What predicts the outcome: `threshold`, `forest` (a few seconds more), both or neither."""
     time: str | None = None
     """The column of survival times. By default, one named like `os_months`."""
     event: str | None = None
@@ -155,27 +155,27 @@ class _Run:
         if settings.outcome:
             with self.trying("Outcomes"):
                 groupings.append(columns.named(self.sheet, settings.outcome))
-        if groupings == [None] and not self.design.visit:
+        if not group and not self.design.visit:
+            del groupings[0]
+        if not groupings:
             reason = "The sheet has no group or visit. Name them under `design` to compare them."
             self.refusals["Comparisons", reason] = None
-            groupings = []
         for column in dict.fromkeys(groupings if self.values is not None else []):
             with self.trying(f"Comparisons by {column or self.design.visit}"):
                 seen = self._noted(observe(self.sheet, self.values, self._roles(column)))
                 kinds: list[Kind] = ["groups"] if column else []
-                if self.design.visit and len(set(seen.subject)) < len(seen.subject):
-                    kinds += ["changes"] if column else []
-                    kinds += ["visits"] if column == group else []
-                elif self.design.visit and column == group:
-                    kinds += ["visits"]
+                if self.design.visit and column and len(set(seen.subject)) < len(seen.subject):
+                    kinds.append("changes")
+                if self.design.visit and column == group:
+                    kinds.append("visits")
                 for kind in kinds:
                     name = str(self.design.visit if kind == "visits" else column)
                     title = f"{'Changes' if kind == 'changes' else 'Comparisons'} by {name}"
                     with self.trying(title):
                         reference = settings.reference if column == group else None
                         tested.append(self._comparisons(kind, seen, reference, title))
-                sizes = replace(seen, values=seen.values.loc[:, _is_size(seen)])
-                found = mean_intervals(sizes, Resampling(seed=self.seed))
+                sizes = seen.values.xs(settings.frequency, axis=1, level=1, drop_level=False)
+                found = mean_intervals(replace(seen, values=sizes), Resampling(seed=self.seed))
                 levels = dict.fromkeys(found.columns.intersection(_LEVELS), "str")
                 means.append(found.astype(levels).assign(column=column))
         return _stacked(tested, [*_LEADING, *_LEVELS]), _stacked(
@@ -248,7 +248,8 @@ class _Run:
     def _number_visits(self) -> None:
         """Dates and study days differ from subject to subject; first and second visits do not."""
         subject, visit = self.design.subject, self.design.visit
-        if not visit or self.sheet[columns.named(self.sheet, visit)].nunique() <= MOST_LEVELS:
+        visit, subject = (name and columns.named(self.sheet, name) for name in (visit, subject))
+        if not visit or self.sheet[visit].nunique() <= MOST_LEVELS:
             return
         if not subject:
             self.design = self.design.model_copy(update={"visit": None})
@@ -259,10 +260,6 @@ class _Run:
         self.sheet = self.sheet.assign(**{visit: named})
         remark = f"{visit} has many values, so each subject's first {MOST_LEVELS} are numbered."
         self.remarks[remark] = None
-
-
-def _is_size(seen: Observations) -> list[bool]:
-    return [is_frequency(measure.split()[0]) for _, measure in seen.values.columns]
 
 
 def _stacked(tables: list[pd.DataFrame], leading: list[str]) -> pd.DataFrame:

@@ -31,28 +31,36 @@ def text(value: object) -> str | None:
 
 
 def labels(column: pd.Series) -> pd.Series:
-    found = pd.Series([text(value) for value in column], column.index, "str", column.name)
-    distinct = found.dropna().drop_duplicates().sort_values()
-    if len(twins := distinct[distinct.str.casefold().duplicated(keep=False)]):
-        raise InputError(
-            f"{column.name} holds values that differ only in letter case ({some(twins, 4)}). "
-            "Spell them alike if they are the same, and rename them if not."
-        )
-    return found
+    return pd.Series(_texts(column), column.index, object, column.name)
 
 
 def levels(column: pd.Series, *, timed: bool = False) -> pd.Series:
     """Labels in order: visits by time, and groups with the likely control first."""
-    found = labels(column)
+    found = _texts(column)
+    distinct = {label for label in found if label is not None}
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
-        order = list(dict.fromkeys(found.iloc[np.argsort(column.cat.codes)].dropna()))
+        order = list(dict.fromkeys(t for t in map(text, column.cat.categories) if t in distinct))
     elif pd.api.types.is_any_real_numeric_dtype(column):
-        order = sorted(found.dropna().unique(), key=float)
+        order = [*sorted(distinct, key=float)]
     elif timed:
-        order = visit_order(found.dropna())
+        order = [*visit_order(distinct)]
     else:
-        order = sorted(found.dropna().unique(), key=lambda level: (not _is_control(level), level))
-    return found.astype(pd.CategoricalDtype(order))
+        order = [*sorted(distinct, key=lambda level: (not _is_control(level), level))]
+    place = {label: at for at, label in enumerate(order)}
+    codes = [place.get(label, -1) for label in found]
+    return pd.Series(pd.Categorical.from_codes(codes, order), column.index, name=column.name)
+
+
+def _texts(column: pd.Series) -> list[str | None]:
+    found = list(map(text, column.tolist()))
+    spellings: dict[str, str] = {}
+    for label in sorted(filter(None, set(found))):
+        if (twin := spellings.setdefault(label.casefold(), label)) != label:
+            raise InputError(
+                f"{column.name} holds both {twin!r} and {label!r}. Spell them alike if they are "
+                "the same, and rename one if not."
+            )
+    return found
 
 
 def _is_control(level: str) -> bool:
@@ -107,7 +115,8 @@ def overlooked_subject(table: pd.DataFrame, design: Design, taken: Iterable[str]
     """A column that plainly says who the samples came from, by its name or by how it repeats."""
     guessed, _ = guess_design(table)
     if guessed.subject:
-        return guessed.subject if labels(table[guessed.subject]).duplicated().any() else None
+        repeats = labels(table[guessed.subject]).dropna().duplicated().any()
+        return guessed.subject if repeats else None
     occasions = [name for name in (design.visit or guessed.visit, design.group) if name]
     for name in table.columns.difference([*taken, *occasions], sort=False):
         column = table[name]

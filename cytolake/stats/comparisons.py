@@ -52,8 +52,8 @@ def compare(
         data: A table with a row for each sample, or a cohort.
         values: Columns of the table, by default all its numbers; for a cohort, columns of its
             `population_table`, by default `percent`. Or a table of values, indexed by sample.
-        test: Only "regression" adjusts for the batch and covariates. "welch" is the paired t test
-            on pairs. Either rank test is Mann-Whitney on groups and Wilcoxon on pairs.
+        test: All allow for the batch, and "regression" for covariates too. "welch" is the paired
+            t test on pairs. Either rank test is Mann-Whitney on groups and Wilcoxon on pairs.
         scale: "auto" is "log" for the regression of percentages and counts, and else "linear".
         reference: The group that the others are compared with. By default, every pair is.
         **roles: The columns `subject`, `visit`, `group`, `batch` and `covariates`, or a `design`.
@@ -121,7 +121,7 @@ def comparisons(kind: Kind, seen: Observations, recipe: Recipe) -> pd.DataFrame:
     name = str(seen.role("visit" if kind == "visits" else "group").name)
     if kind == "changes" and len(set(seen.subject)) == len(seen.subject):
         raise InputError("No subject has two samples, so no change is known. Name the `subject`.")
-    sides = _Sides(with_hidden_visits(seen) if recipe.test == "regression" else seen, recipe)
+    sides = _Sides(with_hidden_visits(seen), recipe)
     quantities = seen.values.columns.to_frame(index=False)
     parts = []
     for labels, side, reference in getattr(sides, kind)():
@@ -131,12 +131,11 @@ def comparisons(kind: Kind, seen: Observations, recipe: Recipe) -> pd.DataFrame:
         scales = np.where(sides.logged, "log", "linear")
         parts.append(pd.DataFrame({**quantities, **labels, "scale": scales, **found}))
     if not parts:
-        wanted = {"groups": name, "visits": name}.get(kind, f"{name} or {seen.design.visit}")
+        wanted = f"both {name} and {seen.design.visit}" if kind == "changes" else name
         raise InputError(f"No two samples to compare differ in {wanted}. Name another column.")
     table = pd.concat(parts, ignore_index=True)
     table.insert(table.columns.get_loc("p") + 1, "q", q_values(table["p"]))
-    adjusted = sides.seen.adjusted_for if recipe.test == "regression" else ()
-    table.insert(table.shape[1] - 1, "adjusted_for", ", ".join(adjusted))
+    table.insert(table.shape[1] - 1, "adjusted_for", ", ".join(sides.seen.adjusted_for))
     return tidied(table)
 
 
@@ -147,7 +146,7 @@ def tidied(table: pd.DataFrame) -> pd.DataFrame:
     return table.drop(columns=unused).infer_objects()
 
 
-def is_frequency(measure: str) -> bool:
+def _is_frequency(measure: str) -> bool:
     return bool(_FREQUENCY.search(measure))
 
 
@@ -164,7 +163,7 @@ class _Sides:
             raise InputError(f'{measures[negative][0]} has negative values. Use scale="linear".')
         self.logged = np.full(len(measures), recipe.scale == "log")
         if recipe.scale == "auto" and recipe.test == "regression":
-            self.logged = np.array(list(map(is_frequency, measures)), bool) & ~negative
+            self.logged = np.array(list(map(_is_frequency, measures)), bool) & ~negative
         self.scaled = self.raw.copy()
         self.scaled[:, self.logged] = _logarithms(self.raw[:, self.logged])
         self.nuisance = {name: columns.coded(seen.sheet[name]) for name in seen.adjusted_for}

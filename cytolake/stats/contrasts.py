@@ -123,29 +123,50 @@ def _tested(name: str, a: Side, b: Side, paired: bool, test: Test) -> dict[str, 
     else:
         y, term = np.vstack([a.scaled, b.scaled]), np.repeat([1.0, 0.0], [len(a), len(b)])
         nuisance = {key: np.vstack([x, b.nuisance[key]]) for key, x in a.nuisance.items()}
-    fit = estimate(name, y, term, nuisance, pooled=True)  # It refuses confounding for every test.
-    title = "paired regression" if paired else "regression"
-    if test != "regression":
-        fit, title = estimate(name, y, term, {}, pooled=False), "paired t" if paired else "Welch"
+    fit = estimate(name, y, term, nuisance, pooled=test == "regression")
+    titles = ("regression", "paired regression") if test == "regression" else ("Welch", "paired t")
     found = {
         "estimate": fit.value,
         "low": fit.value - fit.margin,
         "high": fit.value + fit.margin,
         "effect_size": fit.effect_size,
         "p": fit.p,
-        "test": title,
+        "test": titles[paired],
     }
     if test in ("mann-whitney", "wilcoxon"):
-        found |= _signed_ranks(y) if paired else _rank_sums(a.scaled, b.scaled)
+        strata = np.hstack([np.zeros((len(y), 1)), *nuisance.values()])
+        if not paired:
+            found |= _rank_sums(y, term == 1, np.unique(strata, axis=0, return_inverse=True)[1])
+        elif np.abs(strata).max() > 1e-9:
+            raise Untestable(
+                f"Some pairs differ in {' or '.join(nuisance)}, which Wilcoxon's test cannot allow "
+                "for. Use the regression."
+            )
+        else:
+            found |= _signed_ranks(y)
     return found
 
 
-def _rank_sums(a: np.ndarray, b: np.ndarray) -> dict[str, Any]:
+def _rank_sums(y: np.ndarray, ours: np.ndarray, strata: np.ndarray) -> dict[str, Any]:
+    """Mann-Whitney's test or, ranking within each of several batches, van Elteren's."""
     from scipy import stats
 
-    u, p = stats.mannwhitneyu(a, b, method="asymptotic")
-    p = np.where(np.ptp(np.vstack([a, b]), axis=0) > 0, p, np.nan)
-    return {"p": p, "effect_size": 2 * u / (len(a) * len(b)) - 1, "test": "Mann-Whitney"}
+    lead, most, variance = np.zeros((3, y.shape[1]))
+    step = 0.0
+    for rows in (strata == stratum for stratum in np.unique(strata)):
+        n, pairs = rows.sum(), (rows & ours).sum() * (rows & ~ours).sum()
+        ranks = stats.rankdata(y[rows], axis=0) / (n + 1) - 0.5
+        lead += ranks[ours[rows]].sum(axis=0)
+        step = max(step, bool(pairs) / (n + 1))
+        most += pairs / (2 * (n + 1))
+        variance += pairs * (ranks**2).sum(axis=0) / max(n * (n - 1), 1)
+    variance[variance < 1e-12] = np.nan
+    if strata.any():
+        corrected = np.maximum(np.abs(lead) - step / 2, 0)  # for continuity
+        p, title = 2 * stats.norm.sf(corrected / np.sqrt(variance)), "van Elteren"
+    else:
+        p, title = stats.mannwhitneyu(y[ours], y[~ours], method="asymptotic")[1], "Mann-Whitney"
+    return {"p": p + 0 * variance, "effect_size": lead / np.maximum(most, 1e-12), "test": title}
 
 
 def _signed_ranks(changes: np.ndarray) -> dict[str, Any]:

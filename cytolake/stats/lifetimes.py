@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from cytolake.errors import CytolakeWarning, InputError, some
-from cytolake.formats.headings import plain
 from cytolake.stats import columns
 from cytolake.stats.contrasts import require_subjects
 from cytolake.stats.observations import Data, Observations, Roles, observe, sheet_of
@@ -20,7 +19,7 @@ _HAPPENED = dict.fromkeys(
 ) | dict.fromkeys(["0", "false", "no", "n", "censored", "alive", "living"], 0.0)
 _FEWEST_EVENTS = 3
 _PERMUTATIONS = 9_999
-_BLOCK = 101
+_BLOCK = 909
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +62,8 @@ def observe_lifetimes(data: Data, time: str, event: str, roles: Roles) -> Observ
     if roles.get("covariates"):
         raise InputError("The log-rank test takes no covariates. Name one as the `batch` instead.")
     said = columns.labels(table[event])
-    happened = said.map(lambda label: _HAPPENED.get(plain(label)), na_action="ignore")
-    if (said.notna() & (happened.isna() | said.str.contains(r"^-|\."))).any():
+    happened = said.map(lambda label: _HAPPENED.get(label.casefold()), na_action="ignore")
+    if (said.notna() & (happened.isna())).any():
         raise InputError(
             f"{event} holds {some(sorted(said.dropna().unique()))}, so it is not clear who had the "
             "event. Write 1 for an event and 0 for none."
@@ -139,11 +138,13 @@ def _log_rank(facts: pd.DataFrame, name: str, batch: str) -> tuple[float, float]
     except np.linalg.LinAlgError:
         raise Untestable("No event happened while all the groups were being followed.") from None
 
-    scores = facts["event"].to_numpy().copy()
+    time, scores = facts["time"].to_numpy(), facts["event"].to_numpy().copy()
     blocks = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata)]
-    for rows in blocks:
-        curve = _curve(facts.iloc[rows]).set_index("time")
-        scores[rows] -= (curve["events"] / curve["at_risk"]).cumsum()[facts["time"].iloc[rows]]
+    for rows in blocks:  # A subject's score is its event less the hazard that it lived through.
+        _, step, leaving = np.unique(time[rows], return_inverse=True, return_counts=True)
+        scores[rows] -= (np.bincount(step, scores[rows]) / leaving[::-1].cumsum()[::-1]).cumsum()[
+            step
+        ]
     observed, hits, rng = ((scores @ own) ** 2).sum(), 0, np.random.default_rng(0)
     for _ in range(_PERMUTATIONS // _BLOCK):
         sums = [rng.permuted(np.tile(scores[r], (_BLOCK, 1)), axis=1) @ own[r] for r in blocks]

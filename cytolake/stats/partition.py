@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 from pydantic import Field
-from scipy import sparse, special
+from scipy import sparse
 
 from cytolake.errors import InputError, UsageError, some
 from cytolake.settings import Settings, from_arguments
@@ -165,10 +165,10 @@ class _Model:
         total = gram.trace() - gram.sum() / subjects
         parts = Partition(without(gram, others), basis(others, mean), own, mean[:, 0] ** 2)
         found = _summary(parts, total) | {"unit": "between subjects", "subjects": subjects}
-        p, drawn = parts.permuted_p(count, rng)
-        if self.seen.sheet[name].dtype == "category":
-            found["dispersion_p"] = _dispersion(parts, others)
-        return found | {"samples": len(self.gram), "p": p, "permutations": drawn}
+        found |= parts.permuted_p(count, rng)._asdict()
+        if self.seen.sheet[name].dtype != "category":
+            del found["dispersion_p"]
+        return found | {"samples": len(self.gram)}
 
     def _within(
         self, name: str, term: np.ndarray, nuisance: dict[str, np.ndarray], count: int, rng: Any
@@ -183,16 +183,16 @@ class _Model:
         parts = Partition(without(gram, others), others, own, 1 / visits[kept])
         subject = pd.factorize(self.seen.subject[kept])[0]
         found = _summary(parts, gram.trace()) | {"unit": "within subjects", "samples": kept.sum()}
-        p, drawn = parts.flipped_p(subject, count, rng)
+        p, _, drawn = parts.flipped_p(subject, count, rng)
         return found | {"subjects": subject.max() + 1, "p": p, "permutations": drawn}
 
     def _require(self, name: str) -> None:
         column = self.seen.sheet[name]
         if column.dtype == "category":
-            subjects = pd.Series(self.seen.subject).groupby(column.array, observed=True).nunique()
+            subjects = (self.averaging @ self.terms[name] > 0).sum(axis=0)
             if name != self.seen.design.group and (subjects >= FEWEST_SUBJECTS).sum() >= 2:
                 return  # A stray small batch or visit does not spoil the test of the others.
-            require_subjects(name, subjects.to_dict())
+            require_subjects(name, dict(zip(column.unique().sort_values(), subjects, strict=True)))
         elif column.nunique() < 2:
             require_subjects(name, {})
 
@@ -219,15 +219,3 @@ def _summary(parts: Partition, total: float) -> dict[str, Any]:
         "pseudo_f": explained / df / (residuals.sum() / spare),
         "r2": explained / total,
     }
-
-
-def _dispersion(parts: Partition, others: np.ndarray) -> float:
-    """Analysis of variance of the subjects' distances from their fitted centres (PERMDISP)."""
-    measured = parts.free > 1e-6
-    spread = np.sqrt(np.maximum(parts.squares()[1], 0) / parts.free) * measured
-    explained = ((parts.own.T @ spread) ** 2).sum()
-    residual = spread @ spread - ((others.T @ spread) ** 2).sum() - explained
-    df, spare = parts.own.shape[1], parts.free.sum()
-    if residual <= 1e-12 * spread @ spread:
-        return np.nan
-    return special.fdtrc(df, spare, explained / df / (residual / spare))

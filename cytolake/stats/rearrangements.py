@@ -2,11 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-_CELLS = 2**21
+_CELLS = 2**19
 _SINGLE_PRECISION_FROM = 500
+
+
+class Chances(NamedTuple):
+    p: float
+    dispersion_p: float
+    """PERMDISP, on distances from the fitted centres. It means nothing for reversed signs."""
+    permutations: int
 
 
 @dataclass(frozen=True)
@@ -35,15 +43,13 @@ class Partition:
         explained, residuals = self._fit(self.gram, self.model.T[None])
         return float(explained[0]), residuals[0]
 
-    def permuted_p(self, count: int, rng: np.random.Generator) -> tuple[float, int]:
+    def permuted_p(self, count: int, rng: np.random.Generator) -> Chances:
         """Deal the residuals out to other rows (Freedman and Lane)."""
         rows = np.arange(len(self.gram))
         dealt = (rng.permuted(np.tile(rows, (size, 1)), axis=1) for size in self._blocks(count))
         return self._p((order, np.ones((1, 1))) for order in dealt)
 
-    def flipped_p(
-        self, subject: np.ndarray, count: int, rng: np.random.Generator
-    ) -> tuple[float, int]:
+    def flipped_p(self, subject: np.ndarray, count: int, rng: np.random.Generator) -> Chances:
         """Reverse subjects' departures from their own means, in every way if there are few.
 
         For two visits that is swapping them. Shuffling three or more would mistake the likeness
@@ -62,25 +68,37 @@ class Partition:
         step = max(_CELLS // self.model.size, 1)
         return (min(step, count - start) for start in range(0, count, step))
 
-    def _p(self, draws: Iterator[tuple[np.ndarray, np.ndarray]]) -> tuple[float, int]:
-        """The p-value and the number of draws, each an order and a sign for every row.
+    def _p(self, draws: Iterator[tuple[np.ndarray, np.ndarray]]) -> Chances:
+        """A draw is an order and a sign for every row."""
+        kind = np.float32 if len(self.gram) >= _SINGLE_PRECISION_FROM else np.float64
+        gram, model = self.gram.astype(kind, copy=False), self.model.T.astype(kind)
+        free = np.where(self.free > 1e-6, self.free, np.inf).astype(kind)
+        observed = self._statistics(gram, model[None], free[None])
+        observed -= abs(observed) * np.finfo(kind).eps ** 0.67  # Ties must count as hits.
+        hits, total = np.zeros(2), 0
+        for order, signs in draws:
+            models = model[:, order].swapaxes(0, 1) * signs[:, None].astype(kind)
+            hits += (self._statistics(gram, models, free[order]) >= observed).sum(axis=1)
+            total += len(models)
+        location, dispersion = (1 + hits) / (1 + total)
+        return Chances(location, dispersion, total)
+
+    def _statistics(self, gram: np.ndarray, models: np.ndarray, free: np.ndarray) -> np.ndarray:
+        """For each model, how far the term moves the points, and how far their spread.
 
         Residuals count as much as their rows do in the term. The plain pseudo-F, which this is
         when groups are balanced, rejects too often when the smaller group is the more spread out.
         """
-        kind = np.float32 if len(self.gram) >= _SINGLE_PRECISION_FROM else np.float64
-        gram, model = self.gram.astype(kind, copy=False), self.model.T.astype(kind)
-        weights = (self.own**2).sum(axis=1) / self.free * (self.free > 1e-6)
-        explained, residuals = self.squares()
-        observed = explained / (residuals @ weights)
-        observed -= abs(observed) * np.finfo(kind).eps ** 0.67  # Ties must count as hits.
-        hits = total = 0
-        for order, signs in draws:
-            models = model[:, order].swapaxes(0, 1) * signs[:, None].astype(kind)
-            sums, errors = self._fit(gram, models)
-            hits += int((sums >= observed * (errors * weights[order]).sum(axis=1)).sum())
-            total += len(models)
-        return (1 + hits) / (1 + total), total
+        explained, residuals = self._fit(gram, models)
+        variances, terms = residuals / free, self.own.shape[1]
+        error = np.einsum("dcr,dcr,dr->d", models[:, :terms], models[:, :terms], variances)
+        spread = np.sqrt(np.maximum(variances, 0))
+        spread -= spread.mean(axis=1, keepdims=True)
+        parts = (models @ spread[..., None])[..., 0] ** 2
+        rest = np.einsum("dr,dr->d", spread, spread) - parts.sum(axis=1)
+        return np.array([explained, parts[:, :terms].sum(axis=1)]) / np.maximum(
+            [error, rest], 1e-30
+        )
 
     def _fit(self, gram: np.ndarray, models: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`squares` for each of the models (draw, column, row)."""

@@ -39,22 +39,25 @@ def separate(
     """Bases of what is adjusted for and of what the term adds, unless the two are confounded."""
     others = basis(np.hstack([fixed, *nuisance.values()]))
     own = basis(term, others)
-    if own.shape[1] and not _rests_on_one(own, others):
+    if _measurable(own, others):
         if len(term) - others.shape[1] - own.shape[1] < _FEWEST_SPARE:
             raise Untestable(f"There are too few subjects to adjust for {', '.join(nuisance)}.")
         return others, own
     alone = {key: basis(np.hstack([fixed, x])) for key, x in nuisance.items()}
-    culprits = [key for key, x in alone.items() if not basis(term, x).size] or list(nuisance)
+    culprits = [key for key, x in alone.items() if not _measurable(basis(term, x), x)]
+    if not (listed := " and ".join(culprits or nuisance)):
+        raise Untestable(f"Too few subjects differ in {name} to measure their variation.")
     raise Untestable(
-        f"{name} is {'almost ' * bool(own.size)}confounded with {' and '.join(culprits)}: their "
+        f"{name} is {'almost ' * bool(own.size)}confounded with {listed}: their "
         f"effects cannot be told apart. That takes subjects who differ in {name} alone."
     )
 
 
-def _rests_on_one(own: np.ndarray, others: np.ndarray) -> bool:
-    """Whether the term is estimated from a subject whose error nothing measures."""
+def _measurable(own: np.ndarray, others: np.ndarray) -> bool:
+    """Whether the term has an estimate that rests on no subject whose error is unknowable."""
     weight = (own**2).sum(axis=1)
-    return bool((weight[weight + (others**2).sum(axis=1) > 1 - _NEGLIGIBLE] > _NEGLIGIBLE).any())
+    fitted_exactly = weight + (others**2).sum(axis=1) > 1 - _NEGLIGIBLE
+    return bool(own.size) and not (weight[fitted_exactly] > _NEGLIGIBLE).any()
 
 
 def estimate(
