@@ -13,11 +13,12 @@ if TYPE_CHECKING:
     from cytolake.lake import Lake
     from cytolake.lake.inspection import inspect
     from cytolake.metrics import distances
+    from cytolake.metrics.population_graphs import population_graphs
     from cytolake.ordination import outliers, pcoa, place
     from cytolake.ordination.explanation import explain
     from cytolake.ordination.quantities import quantities
     from cytolake.pipeline import analyze, run
-    from cytolake.populations import label
+    from cytolake.populations import label, population_table
 
 __all__ = [
     "Cohort",
@@ -34,6 +35,8 @@ __all__ = [
     "outliers",
     "pcoa",
     "place",
+    "population_graphs",
+    "population_table",
     "quantities",
     "run",
     "sinkhorn",
@@ -52,11 +55,13 @@ _HOMES = {
     "outliers": "ordination",
     "pcoa": "ordination",
     "place": "ordination",
+    "population_graphs": "metrics.population_graphs",
+    "population_table": "populations",
     "quantities": "ordination.quantities",
     "run": "pipeline",
     "sinkhorn": "kernels.sinkhorn",
 }
-_PUBLIC_PACKAGES = ("populations", "prepare", "report", "simulate")
+_PUBLIC_PACKAGES = ("audit", "graphs", "populations", "prepare", "report", "simulate", "stats")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,9 +1,9 @@
 """The base of every model that users write in YAML or pass as keyword arguments."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from cytolake.errors import UsageError, suggest
 
@@ -29,8 +29,18 @@ class Settings(BaseModel):
     )
 
 
+def as_list(given: object) -> object:
+    """One name stands for a list of one."""
+    return [] if given is None else [given] if isinstance(given, str | int) else given
+
+
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(as_list, json_schema_input_type=list[str] | str | None)
+]
+
+
 class Design(Settings):
-    """The columns of the sample sheet that describe the study's design."""
+    """The columns of the sample sheet that describe the study's design. `null` means none."""
 
     subject: str | None = None
     """Who a sample came from. Samples of one subject are never treated as independent."""

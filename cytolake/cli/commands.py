@@ -72,13 +72,13 @@ def run(file: Path, /, *, replace: bool = False, running: Running | None = None)
         file: The pipeline.
         replace: Let a changed file take the place of the sample that has its id.
     """
-    from cytolake import pipeline
     from cytolake.cli.display import show_studies
+    from cytolake.pipeline.running import run_file
 
     running = running or Running()
     with running.started():
-        study = pipeline.run(file, replace=replace)
-    return show_studies([study], as_json=running.json)
+        studies = run_file(file, replace=replace)
+    return show_studies(studies, as_json=running.json)
 
 
 @app.command(sort_key=3)

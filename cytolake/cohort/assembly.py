@@ -1,6 +1,6 @@
 """From a selection to a cohort: the markers, the fitted defaults, and each sample's recipe."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +12,7 @@ from cytolake.cohort.matrices import UserMatrices
 from cytolake.cohort.pooled import POOLED_SAMPLES, fit_to_stored
 from cytolake.cohort.selection import Request, Selection
 from cytolake.errors import InputError, UsageError, counted, some, suggest
+from cytolake.formats.matrices import read_spillover
 from cytolake.formats.metadata import guess_design
 from cytolake.formats.panel_sheets import PanelSheet, read_panel_sheet
 from cytolake.formats.recording import Header
@@ -34,6 +35,7 @@ from cytolake.prepare.spelling import marker_key
 from cytolake.settings import Design
 from cytolake.store.catalogue import Snapshot
 from cytolake.store.entries import OWN_COLUMNS
+from cytolake.store.keys import digest
 from cytolake.store.pins import Fitted, Pins
 
 
@@ -54,8 +56,20 @@ def make_cohort(snapshot: Snapshot, request: Request, pins: Pins) -> Cohort:
         columns=recipe.columns,
         other_panels=other_panels,
         headers=selection.headers,
-        remake=lambda other: make_cohort(snapshot, replace(request, preparation=other), pins),
+        remake=Origin(snapshot, request, pins),
     )
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """What a cohort was made from. Calling it makes the cohort under another preparation."""
+
+    snapshot: Snapshot
+    request: Request
+    pins: Pins
+
+    def __call__(self, preparation: Preparation) -> Cohort:
+        return make_cohort(self.snapshot, replace(self.request, preparation=preparation), self.pins)
 
 
 class Assembly:
@@ -65,6 +79,9 @@ class Assembly:
         self.selection, self.request, self.pins = selection, selection.request, pins
         self.recipes: dict[str, Recipe] = {}
         self.matrices = UserMatrices(selection.snapshot, self.request.preparation)
+        if address := self.request.preparation.matrix_address:
+            # What was fitted under a matrix does not hold once its file is edited.
+            self.pins = replace(pins, context=digest(read_spillover(address).values))
 
         panel = read_panel_sheet(self.request.panel) if self.request.panel else PanelSheet({})
         asked = self.request.preparation
@@ -186,13 +203,18 @@ def _resolve(
 
 
 def design_of(samples: pd.DataFrame, given: Design | None) -> tuple[Design, list[Choice]]:
-    sheet = samples.drop(columns=list(OWN_COLUMNS))
-    if given is None:
-        return guess_design(sheet)
+    """The roles that the user left out are guessed, lest visits pass for independent subjects."""
+    sheet, given = samples.drop(columns=list(OWN_COLUMNS)), given or Design()
     for role, column in given:
         if column is not None and column not in sheet:
             raise UsageError(
                 f"`design.{role}` is {column!r}, which is not a column of the sample sheet. "
                 + suggest(column, sheet.columns)
             )
-    return given, []
+    roles, choices = given.model_dump(exclude_unset=True), []
+    for choice in guess_design(sheet)[1]:
+        role = choice.setting.removeprefix("design.")
+        if role not in roles and choice.value not in roles.values():
+            roles[role] = choice.value
+            choices.append(choice)
+    return Design(**roles), choices

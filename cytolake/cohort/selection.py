@@ -27,6 +27,8 @@ class Request:
     exclude: Sequence[str] = ()
     design: Design | None = None
     seed: int = 0
+    with_controls: bool = False
+    """Whether files stay in that their role or name marks as staining controls."""
 
 
 def sheet_column(samples: pd.DataFrame, name: str) -> dict[str, str]:
@@ -53,6 +55,8 @@ class Selection:
                     f"Cannot exclude {name!r}: no sample has that id. {suggest(name, self.entries)}"
                 )
         self._unfit = self._unfit_samples()
+        same = self.table.groupby("content").groups if request.exclude else {}
+        self._copies = {name: same[self.entries[name].content] for name in request.exclude}
         self._first_with: dict[str, str] = {}
         self.names = self.keep(asked, self._reason_to_omit)
 
@@ -82,7 +86,7 @@ class Selection:
         reasons = {}
         for name, entry in self.entries.items():
             role = roles.get(name)
-            if kind := control_kind(entry.source, role):
+            if not self.request.with_controls and (kind := control_kind(entry.source, role)):
                 reasons[name] = (
                     f"Its role in the sheet is {role!r}."
                     if role
@@ -95,7 +99,9 @@ class Selection:
 
     def _reason_to_omit(self, name: str) -> Omission | None:
         if name in self._unfit:
-            return Omission("sample", name, self._unfit[name])
+            copies = [other for other in self._copies.get(name, ()) if other not in self._unfit]
+            but = f" Its copy {copies[0]} is still analysed; exclude that too." if copies else ""
+            return Omission("sample", name, self._unfit[name] + but)
         first = self._first_with.setdefault(self.entries[name].content, name)
         if first != name:
             return Omission("sample", name, f"It has the same events as {first}, analysed once.")

@@ -4,11 +4,22 @@ from collections.abc import Iterable
 from os import PathLike, fspath
 from pathlib import Path
 
+from cytolake.errors import UsageError
+
 Address = str | PathLike[str]
 
 
-def as_addresses(given: Address | Iterable[Address]) -> list[Address]:
-    return [given] if isinstance(given, str | PathLike) else list(given)
+def as_addresses(given: Address | Iterable[Address] | None) -> list[Address]:
+    if given is None or isinstance(given, str | PathLike):
+        return [given] if given else []
+    # A table or a mapping would pass for the list of its columns.
+    if isinstance(given, Iterable) and not hasattr(given, "keys"):
+        addresses = list(given)
+        if all(isinstance(address, str | PathLike) for address in addresses):
+            return addresses
+    raise UsageError(
+        f"Give a path or a list of paths, not a {type(given).__name__}. Save a table as CSV first."
+    )
 
 
 def is_remote(address: Address) -> bool:

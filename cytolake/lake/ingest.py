@@ -78,17 +78,22 @@ class Ingested:
 
 
 def ingest(
-    catalogue: Catalogue, addresses: Sequence[Address], options: IngestOptions, *, replace: bool
+    catalogue: Catalogue,
+    addresses: Sequence[Address],
+    options: IngestOptions,
+    *,
+    replace: bool,
+    forget: Sequence[str],
 ) -> Ingested:
     # Whatever can be wrong with the call is found before the lake is touched.
-    sheet = read_sample_sheet(options.samples) if options.samples else None
-    inputs, passed_over = find_inputs(addresses, options.populations, sheets=[options.samples])
+    sheets = {address: read_sample_sheet(address) for address in options.samples}
+    inputs, passed_over = find_inputs(addresses, options.populations, sheets=options.samples)
     before = catalogue.read() if catalogue.exists or not addresses else Snapshot(0, {})
     known = {entry.source: entry for entry in before.entries.values()}
     arrivals, refused = find_arrivals(inputs, known, options.keywords.values())
     if addresses and not arrivals and not any(omission.problem for omission in refused):
         raise InputError(f"There are no events to ingest. {refused[0].name}: {refused[0].reason}")
-    labels = label(arrivals, known, options, sheet)
+    labels = label(arrivals, known, options, sheets, forget)
 
     result = Ingested(omissions=passed_over + refused)
     catalogue.create()

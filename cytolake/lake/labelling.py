@@ -27,6 +27,8 @@ class Labels:
     ids: dict[str, str]
     rows: dict[str, dict[str, Row]] = field(default_factory=lambda: defaultdict(dict))
     """For each source, its metadata from each origin."""
+    withdrawn: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """For each source, the origins whose earlier metadata no longer stand."""
     omissions: list[Omission] = field(default_factory=list)
     unmatched: list[str] = field(default_factory=list)
     """Arriving sources that the sheet has no row for."""
@@ -35,13 +37,14 @@ class Labels:
     def apply(self, entry: Entry, earlier: str) -> Entry:
         """An origin that is read again replaces what it gave before; the others stay."""
         fresh = self.rows.get(entry.source, {})
-        kept = {origin: row for origin, row in json.loads(earlier).items() if origin not in fresh}
+        gone = fresh.keys() | self.withdrawn.get(entry.source, set())
+        kept = {origin: row for origin, row in json.loads(earlier).items() if origin not in gone}
         return replace(entry, sample=self.ids[entry.source], metadata=json.dumps(kept | fresh))
 
     def changes(self, known: Mapping[str, Entry]) -> dict[str, str]:
         """What applying these does to the lake's samples (`known`, by source), by their new ids."""
         changes = {}
-        for old in (known[source] for source in self.rows.keys() & known.keys()):
+        for old in (known[source] for source in known.keys() & {*self.rows, *self.withdrawn}):
             new = self.apply(old, old.metadata)
             before, after = ({**entry.values, "sample": entry.sample} for entry in (old, new))
             differences = [
@@ -62,7 +65,8 @@ def label(
     arrivals: Sequence[Arrival],
     known: Mapping[str, Entry],
     options: IngestOptions,
-    sheet: SampleSheet | None,
+    sheets: Mapping[str, SampleSheet],
+    forget: Sequence[str] = (),
 ) -> Labels:
     """Labels for the arrivals, and for the lake's other samples (`known`, by source)."""
     labels = Labels(ids_from_names(arrivals) | {at: entry.sample for at, entry in known.items()})
@@ -70,10 +74,14 @@ def label(
         _add_pattern(labels, options.pattern, [a.source for a in arrivals] or list(known))
     if options.keywords:
         _add_keywords(labels, options.keywords, arrivals)
-    if sheet and options.samples and labels.ids:
-        _add_sheet(labels, sheet, options.samples, [arrival.source for arrival in arrivals], known)
+    for source in known if forget else ():
+        labels.withdrawn[source].update(map(_origin, forget))
+    arriving = [arrival.source for arrival in arrivals]
+    if sheets and labels.ids:
+        lacking = [_add_sheet(labels, sheet, at, arriving, known) for at, sheet in sheets.items()]
+        labels.unmatched = sorted(set.intersection(*lacking))
     _agree_with_lake(labels, known)
-    _check_distinct(labels.ids, [arrival.source for arrival in arrivals])
+    _check_distinct(labels.ids, arriving)
     _check_distinct(labels.ids, list(known))
     return labels
 
@@ -140,19 +148,28 @@ def _add_sheet(
     address: str,
     arriving: Sequence[str],
     known: Mapping[str, Entry],
-) -> None:
+) -> set[str]:
+    """Returns the sources that the sheet was expected to have a row for, and has not."""
     if is_remote(address):
         address = public_address(address)  # It is stored, so its credentials must go.
     meant = _meant_by(sheet, address, arriving, list(known))
     matching = sheet.match({source: [source, labels.ids[source]] for source in meant})
-    origin = f"sheet {_steps(address)[-1]}"
+    origin = _origin(address)
     for source, row in matching.rows.items():
-        labels.rows[source][origin] = _with_matrix_found(row, address)
+        namesake = labels.rows[source].get(origin, {})
+        labels.rows[source][origin] = {**namesake, **_with_matrix_found(row, address)}
+    rowless = set(matching.unmatched) & set(arriving or known)
+    for source in rowless:
+        labels.withdrawn[source].add(origin)
     labels.ids |= matching.ids
     labels.omissions += matching.omissions
-    undescribed = set(arriving).difference(meant, known)
-    labels.unmatched = sorted(undescribed | (set(matching.unmatched) & set(arriving or known)))
     labels.notes += matching.notes
+    return rowless | set(arriving).difference(meant, known)
+
+
+def _origin(sheet: str) -> str:
+    """By its name alone, so that a sheet which has moved is still the same one."""
+    return f"sheet {_steps(public_address(sheet) if is_remote(sheet) else sheet)[-1]}"
 
 
 def _meant_by(
@@ -190,7 +207,7 @@ def _agree_with_lake(labels: Labels, known: Mapping[str, Entry]) -> None:
         row
         for source, entry in known.items()
         for origin, row in json.loads(entry.metadata).items()
-        if origin not in labels.rows.get(source, {})
+        if origin not in {*labels.rows.get(source, ()), *labels.withdrawn.get(source, ())}
     ]
     by_origin: dict[str, dict[str, Row]] = defaultdict(dict)
     for source, origins in labels.rows.items():

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any
 
@@ -51,6 +52,10 @@ class Lake:
         return f"Lake({self.address!r}{f', version={self.version}' if self._fixed else ''})"
 
     @property
+    def exists(self) -> bool:
+        return self._catalogue.exists
+
+    @property
     def version(self) -> int:
         """Each commit raises it by one."""
         return self.snapshot().version
@@ -72,34 +77,37 @@ class Lake:
         self,
         sources: Address | Iterable[Address] = (),
         *,
-        samples: Address | None = None,
+        samples: Address | Iterable[Address] | None = None,
         pattern: str | None = None,
         keywords: Mapping[str, str] | None = None,
         populations: str | None = None,
         replace: bool = False,
+        forget: Address | Iterable[Address] = (),
     ) -> Ingested:
         """Add files, and return what was added, skipped and refused. One bad file stops no other.
 
         Args:
             sources: Files, folders, globs, zip archives, `s3://` prefixes or URLs. With none,
                 only the metadata of the lake's samples are corrected, and no event is read.
-            samples: The sample sheet: CSV, TSV or XLSX, with one row for each file.
+            samples: The sample sheet: CSV, TSV or XLSX, with one row for each file. Or several.
             pattern: Metadata to take from file names, such as `"{subject}_day{visit}"`.
             keywords: Metadata to take from FCS keywords, such as `{"date": "$DATE"}`.
             populations: Joins files of one population each into labelled samples, by a pattern
                 such as `"{sample}_{population}"`.
             replace: Let a changed file take the place of the sample that has its id.
+            forget: Sheets that were read earlier, whose columns are to be removed.
         """
         if self._fixed:
             raise UsageError("An old version cannot change. Open the lake without `version`.")
         given = {
-            "samples": samples and absolute(samples),
+            "samples": [absolute(sheet) for sheet in as_addresses(samples)],
             "pattern": pattern,
             "keywords": keywords or {},
             "populations": populations,
         }
         options = from_arguments(IngestOptions, given)
-        return ingest(self._catalogue, as_addresses(sources), options, replace=replace)
+        addresses, gone = as_addresses(sources), [*map(absolute, as_addresses(forget))]
+        return ingest(self._catalogue, addresses, options, replace=replace, forget=gone)
 
     def header(self, sample: str) -> Header:
         """A sample's channels, FCS keywords, spillover matrix and repairs."""
@@ -141,16 +149,18 @@ class Lake:
             **preparation: `markers`, `compensation`, `transform` and the other fields of
                 `cytolake.prepare.Preparation`.
         """
+        if not isinstance(seed, Integral) or seed < 0:
+            raise UsageError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
         if isinstance(preparation.get("compensation"), PathLike):
             preparation["compensation"] = fspath(preparation["compensation"])
         request = Request(
             from_arguments(Preparation, preparation),
             panel=panel,
             where=where,
-            exclude=[exclude] if isinstance(exclude, str) else list(exclude),
+            exclude=[str(name) for name in ([exclude] if isinstance(exclude, str) else exclude)],
             design=from_arguments(Design, design) if isinstance(design, Mapping) else design,
             tubes=tubes,
-            seed=seed,
+            seed=int(seed),
         )
         cohort = self.select(request, refit=refit)
         problems = [omission for omission in cohort.omissions if omission.problem]

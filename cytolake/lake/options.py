@@ -3,12 +3,12 @@
 from pydantic import Field, field_validator
 
 from cytolake.formats.metadata import from_pattern
-from cytolake.settings import Settings
+from cytolake.settings import Names, Settings
 
 
 class IngestOptions(Settings):
-    samples: str | None = None
-    """The sample sheet (CSV, TSV or XLSX), with one row for each file."""
+    samples: Names = ()
+    """Sample sheets (CSV, TSV or XLSX), with one row for each file. A later sheet's cells win."""
     pattern: str | None = None
     """Metadata to take from file names, such as `{subject}_day{visit}`."""
     keywords: dict[str, str] = Field(default_factory=dict)

@@ -1,11 +1,13 @@
 """Classical principal coordinates: a map of samples whose distances mimic the given ones."""
 
+import warnings
+
 import numpy as np
 import xarray as xr
 from scipy import linalg
 from threadpoolctl import threadpool_limits
 
-from cytolake.errors import InputError, UsageError, counted, some
+from cytolake.errors import CytolakeWarning, InputError, UsageError, counted, some
 
 _ROUNDING = 1e-10
 """Eigenvalues below this fraction of the largest are rounding error."""
@@ -29,6 +31,10 @@ def pcoa(d: xr.Dataset, *, axes: int = 10) -> xr.Dataset:
             f"All {counted(len(matrix), 'sample')} are at distance 0, so there is nothing to map. "
             "Check that they are different files and that the chosen markers vary."
         )
+    unconverged = int((~d["converged"]).sum()) // 2 if "converged" in d else 0
+    if unconverged:
+        message = f"The map rests on {counted(unconverged, 'distance')} that did not converge."
+        warnings.warn(message, CytolakeWarning, stacklevel=2)
     power = float(d.attrs.get("map_power", 1))
     order = canonical_order(d, matrix)
     squared = matrix[np.ix_(order, order)] ** (2 * power)
@@ -54,6 +60,7 @@ def pcoa(d: xr.Dataset, *, axes: int = 10) -> xr.Dataset:
         attrs={
             "metric": d.attrs.get("metric", "distance"),
             "power": power,
+            "unconverged_pairs": unconverged,
             "negative_share": float(negative / (positive + negative)),
         },
     )

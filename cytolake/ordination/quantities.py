@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cytolake.cohort import Cohort
+from cytolake.cohort.arrays import as_cohort
 from cytolake.cohort.events import Events
 from cytolake.engine.samples import Summary, map_samples
 from cytolake.kernels.tallies import positive_tallies
@@ -33,7 +35,9 @@ class Positives(Summary):
         return events.total(chunk)
 
 
-def quantities(cohort: Cohort, *, thresholds: Mapping[str, float] | None = None) -> pd.DataFrame:
+def quantities(
+    cohort: Cohort | Mapping[Any, Any], *, thresholds: Mapping[str, float] | None = None
+) -> pd.DataFrame:
     """A row for each sample, with columns (kind, quantity).
 
     U1 is the fraction of events above a marker's threshold, and U2 their mean (NaN for fewer
@@ -41,7 +45,7 @@ def quantities(cohort: Cohort, *, thresholds: Mapping[str, float] | None = None)
     carries labels, `population` is each one's fraction of the events. The sheet's columns follow,
     as the kind `covariate`.
     """
-    cohort = cohort.unprojected
+    cohort = as_cohort(cohort).unprojected
     limits, _ = fit_thresholds(cohort, thresholds or {})
     members = cohort.usable
     summary = Positives(thresholds=tuple(limits.values()))

@@ -1,28 +1,18 @@
-"""Resolving what a pipeline leaves open, and telling those choices from a user's edits."""
+"""Resolving what a pipeline leaves open."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from cytolake.cohort import Cohort
 from cytolake.cohort.selection import Request
 from cytolake.lake import Lake
+from cytolake.metrics.ged import GED
 from cytolake.notes import Choice
-from cytolake.pipeline.spec import Metrics, Pipeline, Reason, Record
+from cytolake.pipeline.labelling import Labelled, label_and_narrow
+from cytolake.pipeline.record import record, standing, without_stale
+from cytolake.pipeline.spec import Metrics, Pipeline
 from cytolake.populations.thresholds import fit_thresholds
-from cytolake.settings import Design
-from cytolake.store.keys import digest
-
-_ON_THE_PREPARED_SCALE = (
-    "prepare.sma",
-    "prepare.marker_transforms",
-    "metrics.sinkhorn",
-    "metrics.wasserstein",
-    "metrics.emd",
-    "thresholds",
-)
-_BY_MARKER = ("clip", "ranges", "thresholds")
 
 
 @dataclass(frozen=True)
@@ -33,30 +23,31 @@ class Plan:
     folder: Path
     """Where its relative paths start."""
     cohort: Cohort
+    labelled: Labelled
     fresh: list[Choice]
     """The choices that were made just now."""
 
     @property
     def choices(self) -> list[Choice]:
         """Every choice that still stands, whenever it was made."""
-        return [Choice(at, r.value, r.reason) for at, r in _standing(self.pipeline).items()]
+        return [Choice(at, why.value, why.reason) for at, why in standing(self.pipeline).items()]
 
 
-def make_plan(pipeline: Pipeline, folder: Path, *, refit: bool = False) -> Plan:
-    pipeline = _without_stale(pipeline)
-    located = pipeline.located(folder)
-    request = Request(
-        located.prepare,
-        panel=located.panel,
-        tubes=pipeline.tubes,
-        where=pipeline.where,
-        exclude=pipeline.exclude,
-        design=pipeline.design,
-        seed=pipeline.seed,
-    )
-    cohort = Lake(located.lake).select(request, refit=refit)
-    fresh, metrics = list(cohort.choices), {}
+def make_plan(
+    written: Pipeline, folder: Path, *, refit: bool = False, exclude: Sequence[str] = ()
+) -> Plan:
+    """`exclude` adds to the pipeline's own list, for this run alone."""
+    pipeline = without_stale(written, folder)
+    located = pipeline.located(folder).model_copy(update={"exclude": (*pipeline.exclude, *exclude)})
+    labelled = label_and_narrow(_select(located, refit), pipeline, located)
+    cohort = labelled.cohort
+    fresh, metrics = [*cohort.choices, *labelled.choices], {}
     for metric in pipeline.metrics.wanted:
+        if isinstance(metric, GED) and metric.labels is None and labelled.main:
+            metric = metric.model_copy(update={"labels": labelled.main.name})
+            if labelled.main.name in labelled.sets:
+                reason = "It is the last set under `labels` that divides the analysed events."
+                fresh.append(metric.choice("labels", labelled.main.name, reason))
         metrics[metric.name], choices = metric.fitted(metric.view(cohort))
         fresh += choices
     thresholds, choices = fit_thresholds(cohort, pipeline.thresholds)
@@ -69,56 +60,29 @@ def make_plan(pipeline: Pipeline, folder: Path, *, refit: bool = False) -> Plan:
     }
     resolved = pipeline.model_copy(
         update={
-            # With no design yet, a sheet that is added later still gets one.
-            "design": pipeline.design or (cohort.design if cohort.design != Design() else None),
+            "design": cohort.design if cohort.design.model_fields_set else None,
             "prepare": cohort.preparation.model_copy(update=own),
+            "labels": labelled.settings,
             "metrics": Metrics(**metrics),
             "thresholds": thresholds,
         }
     )
-    data = resolved.as_data()
-    reasons = _standing(pipeline)
-    for choice in fresh:
-        users = _checksums(pipeline.as_data(), choice.setting)
-        if earlier := reasons.get(choice.setting):
-            users = {key: own for key, own in users.items() if own not in earlier.checksum.split()}
-        ours = (own for key, own in _checksums(data, choice.setting).items() if key not in users)
-        # A single value is ours even where the user wrote part of it, such as a transform's name.
-        checksum = " ".join(ours) or " ".join(_checksums(data, choice.setting).values())
-        reasons[choice.setting] = Reason(
-            value=choice.value, reason=choice.reason, checksum=checksum
-        )
-    record = Record(prepare=_scale(data), reasons=reasons)
-    return Plan(resolved.model_copy(update={"chosen": record}), folder, cohort, fresh)
+    chosen, told = record(pipeline, resolved, fresh, folder), standing(written)
+    news = [c for c in fresh if told.get(c.setting) != chosen.reasons[c.setting]]
+    return Plan(resolved.model_copy(update={"chosen": chosen}), folder, cohort, labelled, news)
 
 
-def _standing(pipeline: Pipeline) -> dict[str, Reason]:
-    """The recorded choices that the user has not edited, or not for every marker."""
-    reasons, data = pipeline.chosen.reasons if pipeline.chosen else {}, pipeline.as_data()
-    return {at: why for at, why in reasons.items() if _unedited(data, at, why)}
-
-
-def _unedited(data: dict[str, Any], setting: str, why: Reason) -> list[str]:
-    return [key for key, own in _checksums(data, setting).items() if own in why.checksum.split()]
-
-
-def _without_stale(pipeline: Pipeline) -> Pipeline:
-    """Reopen the choices that were fitted for a preparation which the user has since edited."""
-    data = pipeline.as_data()
-    if pipeline.chosen is None or pipeline.chosen.prepare == _scale(data):
-        return pipeline
-    for setting, why in _standing(pipeline).items():
-        if not setting.startswith(_ON_THE_PREPARED_SCALE):
-            continue
-        holder, key = _find(data, setting)
-        if key in _BY_MARKER:
-            for marker in _unedited(data, setting, why):
-                del holder[key][marker]
-        elif setting == "prepare.sma":
-            holder[key] = {"dimensions": holder[key]["dimensions"]}
-        else:
-            del holder[key]
-    return Pipeline.model_validate(data)
+def _select(located: Pipeline, refit: bool) -> Cohort:
+    request = Request(
+        located.prepare,
+        panel=located.panel,
+        tubes=located.tubes,
+        where=located.where,
+        exclude=located.exclude,
+        design=located.design,
+        seed=located.seed,
+    )
+    return Lake(located.lake).select(request, refit=refit)
 
 
 def _one_a_setting(choices: Iterable[Choice]) -> list[Choice]:
@@ -128,22 +92,3 @@ def _one_a_setting(choices: Iterable[Choice]) -> list[Choice]:
         reason = f"{earlier.reason} {choice.reason}" if earlier else choice.reason
         merged[choice.setting] = Choice(choice.setting, choice.value, reason)
     return list(merged.values())
-
-
-def _find(data: dict[str, Any], setting: str) -> tuple[dict[str, Any], str]:
-    *parents, key = setting.split(".", 2)  # a third step may be a marker with dots in its name
-    for parent in parents:
-        data = data[parent] if isinstance(data.get(parent), dict) else {}
-    return data, key
-
-
-def _checksums(data: dict[str, Any], setting: str) -> dict[str, str]:
-    """One for each marker's entry or, for other settings, one for the whole value."""
-    holder, key = _find(data, setting)
-    parts = holder.get(key, {}) if key in _BY_MARKER else {key: holder.get(key)}
-    return {name: digest(name, value)[:6] for name, value in parts.items()}
-
-
-def _scale(data: dict[str, Any]) -> str:
-    """A checksum of the settings that the fitted ones depend on."""
-    return digest(data["prepare"])[:8]

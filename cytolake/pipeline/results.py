@@ -18,6 +18,7 @@ from cytolake.notes import Omission
 from cytolake.report import Study
 
 _PROVENANCE = "provenance.json"
+_LISTING = ".tables"
 _FOR_EACH_METRIC = ("distances", "ordination", "axes", "components")
 
 
@@ -32,7 +33,12 @@ def check_folder(folder: Path) -> None:
 
 
 def write_results(study: Study, folder: Path) -> None:
-    _clear(folder)
+    tables = _tables(study)
+    _clear(folder, [f"{name}.{suffix}" for name in tables for suffix in ("csv", "parquet")])
+    for name, table in tables.items():
+        _write_table(table, folder / name)
+    if study.graphs:
+        study.graphs.write_graphml(folder / "graphs")
     for name, d in study.distances.items():
         _write_matrix(d, folder / "distances" / name)
     for name, space in study.maps.items():
@@ -40,7 +46,10 @@ def write_results(study: Study, folder: Path) -> None:
         axes = space[["eigenvalue", "share"]].to_dataframe().reset_index()
         _write_table(axes.assign(negative_share=space.negative_share), folder / "axes" / name)
         _write_table(study.components[name], folder / "components" / name)
+    (folder / _PROVENANCE).write_text(json.dumps(study.provenance, indent=1), encoding="utf-8")
 
+
+def _tables(study: Study) -> dict[str, pd.DataFrame]:
     measured = study.quantities.drop(columns="covariate", level="kind", errors="ignore")
     floors = {name: d["noise_floor"].to_series() for name, d in study.distances.items()}
     tables = {
@@ -52,15 +61,20 @@ def write_results(study: Study, folder: Path) -> None:
             map(astuple, study.omissions), columns=[field.name for field in fields(Omission)]
         ),
     }
-    for name, table in tables.items():
-        _write_table(table, folder / name)
-    (folder / _PROVENANCE).write_text(json.dumps(study.provenance, indent=1), encoding="utf-8")
+    for chapter in study.chapters:
+        tables |= chapter.tables()
+    return tables
 
 
-def _clear(folder: Path) -> None:
-    """Remove an earlier run's results for each metric, and nothing that a user put there."""
+def _clear(folder: Path, coming: list[str]) -> None:
+    """Remove an earlier run's results, and nothing that a user put there."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _PROVENANCE).write_text('{"finished": null}')
+    listing = folder / _LISTING
+    earlier = listing.read_text().split() if listing.exists() else []
+    for file in (*folder.glob("graphs/*.graphml"), *(folder / Path(name).name for name in earlier)):
+        file.unlink(missing_ok=True)
+    listing.write_text("\n".join(coming))
     for kind in _FOR_EACH_METRIC:
         (folder / kind).mkdir(exist_ok=True)
         for metric in METRICS:

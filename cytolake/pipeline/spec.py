@@ -9,29 +9,23 @@ from cytolake.formats.locations import absolute
 from cytolake.lake.options import IngestOptions
 from cytolake.metrics.densitymorph import DensityMorph
 from cytolake.metrics.emd import EMD
+from cytolake.metrics.ged import GED
 from cytolake.metrics.metric import Metric
+from cytolake.metrics.population_graphs import GraphSettings
 from cytolake.metrics.transport import Sinkhorn, Wasserstein
+from cytolake.populations.sets import LabelSettings
 from cytolake.prepare import Preparation
-from cytolake.settings import Design, Settings
-
-
-def _as_list(given: object) -> object:
-    return [] if given is None else [given] if isinstance(given, str | int) else given
+from cytolake.settings import Design, Names, Settings, as_list
 
 
 def _as_mapping(given: object) -> object:
     """A list of names, or a name with nothing after it, asks for the defaults."""
-    names = _as_list(given)
+    names = as_list(given)
     if isinstance(names, list) and all(isinstance(name, str) for name in names):
         return {name: {} for name in names}
     if isinstance(given, dict):
         return {name: {} if settings is None else settings for name, settings in given.items()}
     return given
-
-
-Names = Annotated[
-    tuple[str, ...], BeforeValidator(_as_list, json_schema_input_type=list[str] | str | None)
-]
 
 
 class Metrics(Settings):
@@ -43,6 +37,8 @@ class Metrics(Settings):
     """One marker at a time, so it says which marker sets a sample apart."""
     wasserstein: Wasserstein | None = None
     """Sinkhorn without the blur, at about ten times the cost."""
+    ged: GED | None = None
+    """Graph edit distance: how populations change in size, and in their distances to each other."""
 
     @model_validator(mode="after")
     def _not_empty(self) -> Self:
@@ -66,12 +62,14 @@ class Reason(Settings):
     value: str
     reason: str
     checksum: str
-    """Of the setting, or of each marker's entry, as chosen. It shows what has been edited since."""
+    """Of the setting, or of each marker's entry, as chosen. It shows what has been edited."""
 
 
 class Record(Settings):
-    prepare: str
-    """A checksum of the `prepare` block that the other values were fitted for."""
+    events: str
+    """A checksum of the settings that decide the events which the values were fitted to."""
+    sheets: tuple[str, ...] = ()
+    """The sample sheets that were read, so that the columns of one that is removed go too."""
     reasons: dict[str, Reason]
 
 
@@ -100,10 +98,16 @@ class Pipeline(IngestOptions):
     """The sheet's subject, visit, group and batch columns. By default, found by their names."""
     prepare: Preparation = Preparation()
     """How stored values become the events that are analysed."""
+    labels: dict[str, LabelSettings] = Field(default_factory=dict)
+    """Named label sets, made in order: column, probabilities, phenotypes, gates or clusters."""
+    population: str | None = None
+    """Narrows the whole analysis to one population of those sets, such as live CD45+ cells."""
     metrics: Annotated[
         Metrics, BeforeValidator(_as_mapping, json_schema_input_type=Metrics | list[str])
-    ] = Metrics(densitymorph=DensityMorph(), sinkhorn=Sinkhorn(), emd=EMD())
-    """Distances between samples: densitymorph, sinkhorn, emd and wasserstein. Each gets a map."""
+    ] = Metrics(densitymorph=DensityMorph(), sinkhorn=Sinkhorn(), emd=EMD(), ged=GED())
+    """Distances between samples: densitymorph, sinkhorn, emd, wasserstein, ged. Each gets a map."""
+    graphs: GraphSettings = GraphSettings()
+    """How each subject's course is followed by graph edit distance."""
     thresholds: dict[str, float] = Field(default_factory=dict)
     """Above these, on the prepared scale, an event is positive for a marker."""
     explain: Explain = Explain()
@@ -115,14 +119,19 @@ class Pipeline(IngestOptions):
         """A copy in which every path is absolute, taking relative ones from `folder`."""
         update: dict[str, object] = {
             name: absolute(address, folder)
-            for name in ("lake", "out", "samples", "panel")
+            for name in ("lake", "out", "panel")
             if (address := getattr(self, name)) is not None
         }
-        update["sources"] = tuple(absolute(source, folder) for source in self.sources)
+        for name in ("sources", "samples"):
+            update[name] = tuple(absolute(address, folder) for address in getattr(self, name))
+        update["labels"] = {name: entry.located(str(folder)) for name, entry in self.labels.items()}
         if matrix := self.prepare.matrix_address:
             located = {"compensation": absolute(matrix, folder)}
             update["prepare"] = self.prepare.model_copy(update=located)
         return self.model_copy(update=update)
 
     def as_data(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_none=True)
+        data = self.model_dump(mode="json", exclude_none=True)
+        if self.design:  # A role that is set to null is not guessed.
+            data["design"] = self.design.model_dump(exclude_unset=True)
+        return data

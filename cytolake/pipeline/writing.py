@@ -124,7 +124,7 @@ def _styled(value: Any, key: str) -> Any:
         return CommentedMap((name, _styled(inner, name)) for name, inner in value.items())
     if isinstance(value, list):
         value = CommentedSeq(value)
-        if key != "sources":
+        if key not in ("sources", "samples"):
             value.fa.set_flow_style()
     return value
 

@@ -3,6 +3,7 @@
 from cytolake.populations.clusters import Clusters
 from cytolake.populations.column import Column
 from cytolake.populations.cuts import Cuts
+from cytolake.populations.densities import density
 from cytolake.populations.gates import Gates
 from cytolake.populations.labelling import Labelling, label
 from cytolake.populations.phenotypes import Phenotypes
@@ -17,6 +18,7 @@ __all__ = [
     "Labelling",
     "Phenotypes",
     "Probabilities",
+    "density",
     "label",
     "population_table",
 ]

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 
 from cytolake.cohort import Cohort
 from cytolake.errors import InputError, UsageError, some
@@ -41,13 +42,21 @@ def labelled(cohort: Cohort, labels: str | None = None) -> Cohort:
     if stored:
         return cohort.with_labels(_extended(stored, cohort, store))
     method, _ = default_labeller(cohort)
-    done = make_labels(cohort, method, default_name(method.kind, cohort.scope))
+    done = make_labels(cohort, method, free_name(method.kind, cohort))
     warn_of(done.omissions)
     return cohort.with_labels(done.labels)
 
 
+def free_name(kind: str, cohort: Cohort) -> str:
+    """The default set's name, numbered if another panel's samples have taken it."""
+    store, base = LabelStore(cohort.bucket), default_name(kind, cohort.scope)
+    ours = {member.stored.content for member in cohort.members.values()}
+    names = (f"{base} {number}" if number > 1 else base for number in count(1))
+    return next(n for n in names if not (taken := store.find(n)) or ours & taken.samples.keys())
+
+
 def _only_set(cohort: Cohort, store: LabelStore) -> LabelSet | None:
-    sets = [labels for labels in store.all().values() if _divides(labels, cohort)]
+    sets = [labels for labels in store.all().values() if divides(labels, cohort)]
     if len(sets) > 1:
         raise UsageError(
             f"The lake has several label sets: {some((repr(s.name) for s in sets), 20)}. "
@@ -56,7 +65,7 @@ def _only_set(cohort: Cohort, store: LabelStore) -> LabelSet | None:
     return sets[0] if sets else None
 
 
-def _divides(labels: LabelSet, cohort: Cohort) -> bool:
+def divides(labels: LabelSet, cohort: Cohort) -> bool:
     """Not if the cohort lies in one of its leaves, nor if it is another population's default."""
     if any(own.name == labels.name and name in own.leaves for own, name in cohort.narrowed):
         return False

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from functools import partial
+from numbers import Real
 
 import numpy as np
 
 from cytolake.cohort import Cohort
 from cytolake.cohort.pooled import fit_to_pooled, tidy
+from cytolake.errors import UsageError
 from cytolake.kernels.valleys import positivity_threshold
 from cytolake.notes import Choice
 from cytolake.store.pins import Fitted
@@ -16,6 +18,8 @@ def fit_thresholds(
     cohort: Cohort, given: Mapping[str, float]
 ) -> tuple[dict[str, float], list[Choice]]:
     """A positivity threshold for each marker: as given, or else from pooled events."""
+    if wrong := [name for name, at in given.items() if not isinstance(at, Real) or at != at]:
+        raise UsageError(f"The threshold of {wrong[0]} is {given[wrong[0]]!r}. Give a number.")
     cohort = cohort.unprojected
     choices: list[Choice] = []
 

@@ -33,6 +33,11 @@ class Preparation(Settings):
     sma: Projection | None = None
     """Project the markers to this many dimensions by spectral map analysis. Off by default."""
 
+    @field_validator("markers", mode="before")
+    @classmethod
+    def _one_or_more(cls, given: object) -> object:
+        return [given] if isinstance(given, str) else given
+
     @field_validator("compensation", mode="before")
     @classmethod
     def _as_keyword_or_address(cls, given: object) -> object:

@@ -8,7 +8,7 @@ import numpy as np
 from cytolake.cohort import Cohort
 from cytolake.cohort.events import Events
 from cytolake.engine.samples import Summary, map_samples
-from cytolake.populations.density import Density, density
+from cytolake.populations.densities import Density, density
 from cytolake.populations.gates import Gates
 from cytolake.report.figures.density import density_plots
 from cytolake.report.study import Study
@@ -52,9 +52,9 @@ def check_gates(cohort: Cohort, gates: Gates, labels: LabelSet) -> GateCheck:
     return GateCheck(typical, len(names), densities, [n for n in labels.names if n not in drawn])
 
 
-def context(study: Study, check: GateCheck) -> dict[str, Any]:
-    return {
-        "check": check,
-        "plots": density_plots(check.densities[:MOST_PLOTS], size=250),
-        "unshown": len(check.densities[MOST_PLOTS:]),
-    }
+def context(study: Study, checks: dict[str, GateCheck]) -> dict[str, Any]:
+    def drawn(check: GateCheck) -> tuple[GateCheck, Any, int]:
+        shown, rest = check.densities[:MOST_PLOTS], check.densities[MOST_PLOTS:]
+        return check, density_plots(shown, size=250), len(rest)
+
+    return {"checks": list(map(drawn, checks.values()))}

@@ -1,13 +1,24 @@
 """Everything that a run found, as the report takes it."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
 
 import pandas as pd
 import xarray as xr
 
 from cytolake.notes import Choice, Omission
 from cytolake.settings import Design
+
+if TYPE_CHECKING:
+    from cytolake.metrics.population_graphs import GraphResults
+    from cytolake.populations.results import PopulationResults
+    from cytolake.report.gating import GateCheck
+
+
+class Chapter(Protocol):
+    """The results of one method that a study may or may not include."""
+
+    def tables(self) -> dict[str, pd.DataFrame]: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +44,16 @@ class Study:
     """The resolved `pipeline.yaml`."""
     provenance: dict[str, Any]
     """Holds `versions` and `finished`."""
+    population: str | None = None
+    """What every sample was narrowed to."""
+    gates: "dict[str, GateCheck]" = field(default_factory=dict)
+    """For each label set that was made by gates."""
+    populations: "PopulationResults | None" = None
+    graphs: "GraphResults | None" = None
+
+    @property
+    def chapters(self) -> list[Chapter]:
+        return [chapter for chapter in (self.populations, self.graphs) if chapter]
 
     def __repr__(self) -> str:
         return f"Study({self.title!r}, samples={len(self.samples)}, metrics={list(self.distances)})"

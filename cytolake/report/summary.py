@@ -16,6 +16,7 @@ from cytolake.report.study import Study
 from cytolake.report.wording import cell, figures, listed, metric_name, percent, quantity_phrase
 
 _CLEAR_OF_NOISE = 2
+_FLOOR_OF_COPIES = 0.08
 _OTHER_COLUMNS = 3
 _MOSTLY = 0.8
 
@@ -27,11 +28,6 @@ class Finding:
     caution: bool = False
     tested: bool = False
     """Whether it quotes a q-value."""
-
-
-def findings(study: Study) -> list[str]:
-    """The findings that open the report, a few plain sentences each."""
-    return [f"{found.headline} {found.detail}" for found in summarise(study)]
 
 
 def summarise(study: Study) -> list[Finding]:
@@ -80,6 +76,8 @@ def _noise(d: xr.Dataset, metric: str) -> Finding:
         detail += ", but they have too few events to tell how much of that is chance."
         return Finding("Sampling noise is unknown.", detail, caution=True)
     detail += f", and two random halves of one sample {figures(floor)}."
+    if metric == "densitymorph" and floor > _FLOOR_OF_COPIES and d.attrs["events"] >= 5_000:
+        detail += " A floor that high suggests events with copied values, as from merged tubes."
     if typical < _CLEAR_OF_NOISE * floor:
         return Finding("The samples differ little beyond sampling noise.", detail, caution=True)
     return Finding("The samples differ well beyond sampling noise.", detail)

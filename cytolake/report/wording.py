@@ -27,17 +27,24 @@ METRICS = {
         "compares the histograms of one marker at a time and adds up the differences. It cannot "
         "see co-expression, but it shows which marker differs.",
     ),
+    "ged": (
+        "Graph edit distance",
+        "adds up the changes in the populations' sizes, in percentage points, and in the distances "
+        "between them. It says what changed in terms of cell types.",
+    ),
 }
 KINDS = {
     "U1": "Share of positive cells",
     "U2": "Brightness of positive cells",
     "U3": "Co-expression",
+    "population": "Populations",
     "covariate": "Sample sheet",
 }
 _PHRASES = {
     "U1": "the share of {}-positive cells",
     "U2": "the brightness of {}",
     "U3": "the co-expression of {}",
+    "population": "the share of the population {}",
 }
 
 

@@ -1,5 +1,6 @@
-"""A simulated multi-site trial with known answers, for the demo, the tests and the benchmarks."""
+"""Simulated cohorts with known answers, for the demo, the tests and the benchmarks."""
 
+from cytolake.simulate.aml import simulate_aml
 from cytolake.simulate.trial import SimulatedCohort, simulate_cohort
 
-__all__ = ["SimulatedCohort", "simulate_cohort"]
+__all__ = ["SimulatedCohort", "simulate_aml", "simulate_cohort"]

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from cytolake.errors import StorageError
@@ -18,17 +18,21 @@ Fitted = tuple[Any, list[Choice]]
 class Pins:
     bucket: Bucket
     refit: bool = False
+    context: str = ""
+    """A digest of whatever else all of the answers depend on."""
+    _refitted: set[str] = field(default_factory=set, compare=False, repr=False)
 
     def get(self, question: object, fit: Callable[[], Fitted]) -> Fitted:
         """What was fitted when this question was first asked, or last refitted."""
-        key = f"frozen/defaults/{digest(question)}.json"
-        stored = None if self.refit else self.bucket.get(key)
+        key = f"frozen/defaults/{digest(question, self.context)}.json"
+        stored = None if self.refit and key not in self._refitted else self.bucket.get(key)
         if stored is None:
             value, choices = fit()
             record = {"question": question, "value": value, "choices": list(map(asdict, choices))}
             stored = memoryview(json.dumps(record, indent=1).encode())
             self.bucket.put(key, stored)
             self.bucket.flush([key])
+            self._refitted.add(key)
         try:
             record = json.loads(bytes(stored))
             return record["value"], [Choice(**choice) for choice in record["choices"]]

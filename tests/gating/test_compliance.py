@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from cytolake.populations.density import density
+from cytolake.populations.densities import density
 from cytolake.populations.gates import Gates
 from cytolake.report.figures.density import density_plots
 from tests.gating.gated import lake_of, members

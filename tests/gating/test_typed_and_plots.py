@@ -7,7 +7,7 @@ import pytest
 
 import cytolake as cl
 from cytolake.errors import CytolakeError, UsageError
-from cytolake.populations.density import density
+from cytolake.populations.densities import density
 from cytolake.populations.gates import Gates
 from cytolake.prepare import Log, Logicle, NoTransform
 from cytolake.report import gating

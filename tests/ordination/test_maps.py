@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from cytolake.errors import InputError, UsageError
+from cytolake.errors import CytolakeWarning, InputError, UsageError
 from cytolake.ordination import pcoa, place
 from tests.ordination.geometry import distances
 
@@ -105,3 +105,10 @@ def test_one_sample_is_placed_from_a_dataset_of_the_maps_own_metric():
     np.testing.assert_allclose(placed, space["coordinates"][[3]], atol=1e-9)
     with pytest.raises(UsageError, match="sinkhorn distances"):
         place(space, d.assign_attrs(metric="sinkhorn"))
+
+
+def test_a_map_of_unconverged_distances_says_so():
+    d = distances(np.random.default_rng(0).normal(size=(4, 2)))
+    d["converged"] = d["distance"] < d["distance"].max()
+    with pytest.warns(CytolakeWarning, match="1 distance that did not converge"):
+        assert pcoa(d).attrs["unconverged_pairs"] == 1

@@ -80,7 +80,7 @@ def test_analyze_keeps_edits_until_refit(cytolake, file, tmp_path):
     assert len(read_pipeline(file).sources) == 2
     assert cytolake("analyze", "--out", file.parent, "--refit") == 0
     assert read_pipeline(file).metrics.densitymorph.events == 400
-    assert "as agreed" in file.with_suffix(".previous.yaml").read_text()
+    assert "as agreed" in file.with_suffix(".previous-1.yaml").read_text()
 
 
 def test_a_new_scale_refits_all_but_the_users_own_values(cytolake, file):

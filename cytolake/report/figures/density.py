@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cytolake.errors import UsageError, counted
-from cytolake.populations.density import Density, Drawn, Scale
+from cytolake.populations.densities import Density, Drawn, Scale
 from cytolake.report.figures.outlines import Taken, free_place, within
 from cytolake.report.figures.raster import picture
 from cytolake.report.figures.style import FAINT, INK, MUTED, Spec, layered, number
