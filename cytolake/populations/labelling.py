@@ -70,11 +70,17 @@ def label(cohort: Cohort, method: Labeller, *, name: str | None = None) -> Label
 
 
 def make_labels(
-    cohort: Cohort, method: Labeller, name: str, *, extending: LabelSet | None = None
+    cohort: Cohort,
+    method: Labeller,
+    name: str,
+    *,
+    extending: LabelSet | None = None,
+    listed: bool = True,
 ) -> Labelling:
     """`label`, for callers that report the omissions themselves.
 
-    With `extending`, an `InputError` is raised rather than replace that set.
+    With `extending`, an `InputError` is raised rather than replace that set. Unless it is
+    `listed`, the set does not join `lake.labels`.
     """
     for outer, population in cohort.narrowed:
         if outer.name == name:
@@ -127,7 +133,8 @@ def make_labels(
         for sample, found in results.items()
     }
     made = made.model_copy(update={"samples": memberships})
-    return Labelling(_keep(cohort.bucket, made), method, labelled, choices, omissions)
+    made = _keep(cohort.bucket, made) if listed else made
+    return Labelling(made, method, labelled, choices, omissions)
 
 
 def default_name(kind: str, scope: list[Any]) -> str:

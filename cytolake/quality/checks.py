@@ -1,0 +1,202 @@
+"""Checks of whole samples. They flag a sample, and never leave one out."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from cytolake.cohort import Cohort
+from cytolake.errors import UsageError, counted
+from cytolake.prepare.roles import instrument_role
+from cytolake.quality.layout import Inapplicable
+from cytolake.quality.profiles import profiles
+from cytolake.quality.pulses import CROWDED, median_and_spread
+from cytolake.store.derived import Arrays
+
+_ENOUGH_EVENTS, _FEWEST_EVENTS = 1_000, 100
+_LEAST_PEERS = 6
+_NEARLY_ALL = 0.9
+_SMALLEST_SLOPE = 0.03
+_CLEAR_OF_NOISE = 5
+_TIGHT = 0.3
+"""The range of a ratio, over its median, below which two markers rise as one."""
+_TIMES_USUAL, _DEVIATIONS = 2, 6
+
+
+class Flag(NamedTuple):
+    sample: str
+    marker: str
+    detail: str
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SampleChecks:
+    flags: pd.DataFrame
+    """`sample`, `check`, `marker` and `detail`, with a row for each thing that looks wrong."""
+    skipped: dict[str, str]
+    """Why a check could be made on no sample."""
+
+    def __repr__(self) -> str:
+        flagged = counted(self.flags["sample"].nunique(), "sample")
+        return f"<SampleChecks: {flagged} flagged, {counted(len(self.skipped), 'check')} skipped>"
+
+
+def check_samples(cohort: Cohort, distances: xr.Dataset | None = None) -> SampleChecks:
+    """Flag samples with few events, a dead or saturated channel, a likely compensation error, or
+    a large distance from their batch or their subject's other visits.
+
+    Args:
+        cohort: Usually with its masks applied.
+        distances: A result of `cytolake.distances`, which the last two checks need.
+
+    Example::
+
+        cl.quality.check_samples(cohort, cl.distances(cohort)).flags
+    """
+    if not isinstance(cohort, Cohort) or not (distances is None or "distance" in distances):
+        raise UsageError("Give a cohort and, if you have it, the result of `cl.distances`.")
+    found = profiles(cohort)
+    checks: dict[str, Iterator[Flag]] = {
+        "few events": _few_events(cohort),
+        "dead channel": _dead_channels(found, cohort.markers),
+        "saturated channel": _saturated(found),
+        "compensation": _compensation(found, cohort.markers),
+        "far from its batch": _far(cohort, distances, "batch", _from_batch),
+        "far from its subject": _far(cohort, distances, "subject", _from_subject),
+    }
+    rows, skipped = [], {}
+    for check, flags in checks.items():
+        try:
+            rows += [(flag.sample, check, flag.marker, flag.detail) for flag in flags]
+        except Inapplicable as why:
+            skipped[check] = str(why)
+    table = pd.DataFrame(rows, columns=["sample", "check", "marker", "detail"])
+    return SampleChecks(table.sort_values("sample", kind="stable", ignore_index=True), skipped)
+
+
+def _few_events(cohort: Cohort) -> Iterator[Flag]:
+    counts = cohort.census.usable
+    usual = int(np.median(list(counts.values())))
+    for name, count in counts.items():
+        if count < max(_FEWEST_EVENTS, min(_ENOUGH_EVENTS, usual / 2)):
+            yield Flag(name, "", f"It has {counted(count, 'event')}, where {usual:,} is usual.")
+
+
+def _dead_channels(found: Mapping[str, Arrays], markers: Sequence[str]) -> Iterator[Flag]:
+    if len(found) < 2:
+        raise Inapplicable("It takes other samples to tell a dead channel from a negative one.")
+    lowest, _, upper, highest = np.stack([p["quantiles"] for p in found.values()], axis=1)
+    flat = lowest == highest
+    flat &= np.median(upper > lowest, axis=0) >= 0.5
+    # What a fifth of the cells exceed in nearly every other sample.
+    bar = np.sort(upper, axis=0)[int(np.ceil((1 - _NEARLY_ALL) * len(found)))]
+    width = np.median(highest - lowest, axis=0)
+    dark = (highest < bar - width / 10) & (len(found) >= _LEAST_PEERS)
+    names = list(found)
+    for row, column in np.argwhere(flat | dark):
+        marker = markers[column]
+        detail = (
+            f"{marker} has one value in nearly every event, as from a detector that is off."
+            if flat[row, column]
+            else f"Hardly a cell shows {marker}, which nearly all other samples have. Its "
+            "antibody may have been left out, unless this subject lacks those cells."
+        )
+        yield Flag(names[row], marker, detail)
+
+
+def _having(found: Mapping[str, Arrays], field: str) -> dict[str, Arrays]:
+    if having := {name: profile for name, profile in found.items() if field in profile}:
+        return having
+    reasons = sorted(
+        {str(profile["skipped"]) for profile in found.values() if "skipped" in profile}
+    )
+    raise Inapplicable(" ".join(reasons) or "It needs a thousand events on stored channels.")
+
+
+def _saturated(found: Mapping[str, Arrays]) -> Iterator[Flag]:
+    for name, profile in _having(found, "saturated").items():
+        for detector, share in zip(
+            profile["detectors"].tolist(), profile["saturated"], strict=True
+        ):
+            if share > CROWDED:
+                detail = (
+                    f"{share:.0%} of its events are at the upper limit of {detector}. They are too "
+                    "many to mask, and their values are too low."
+                )
+                yield Flag(name, detector, detail)
+
+
+def _compensation(found: Mapping[str, Arrays], markers: Sequence[str]) -> Iterator[Flag]:
+    found = _having(found, "slopes")
+    usual = np.median([profile["slopes"][2] for profile in found.values()], axis=0)
+    is_dye = np.array([instrument_role(marker) is None for marker in markers])
+    pairs = np.outer(is_dye, is_dye) & ~np.eye(len(markers), dtype=bool)
+    for name, profile in found.items():
+        (low, slope, high), heights = profile["slopes"], profile["heights"]
+        bright = heights.diagonal()[:, None] > _CLEAR_OF_NOISE
+        # No biology takes a signal below zero, whereas a diagonal must also be unusual.
+        over = (high < -_SMALLEST_SLOPE) & (heights < -1)
+        under = (high - low < _TIGHT * slope) & (heights > _CLEAR_OF_NOISE)
+        under &= low > np.maximum(_TIMES_USUAL * usual, _SMALLEST_SLOPE)
+        wrong = (over | under) & bright & pairs
+        if wrong.any():
+            a, b = np.unravel_index(np.where(wrong, np.abs(heights), 0).argmax(), wrong.shape)
+            detail = (
+                f"In the cells brightest for {markers[a]}, {markers[b]} reads {slope[a, b]:+.0%} "
+                f"of {markers[a]}, which suggests {'over' if over[a, b] else 'under'}compensation."
+            )
+            if more := int(wrong.sum()) - 1:
+                detail += f" So it is for {counted(more, 'more pair')}."
+            yield Flag(name, markers[b], detail)
+
+
+Judge = Callable[[np.ndarray, np.ndarray], Iterator[tuple[int, str]]]
+
+
+def _far(cohort: Cohort, d: xr.Dataset | None, role: str, judge: Judge) -> Iterator[Flag]:
+    column = getattr(cohort.design, role)
+    if d is None or column is None:
+        raise Inapplicable(f"The design names no {role}." if d else "No distances were given.")
+    names = d["sample"].values.tolist()
+    groups = pd.factorize(cohort.samples[column].reindex(names))[0]
+    for place, detail in judge(d["distance"].sel(other=names).values, groups):
+        yield Flag(names[place], "", detail)
+
+
+def _excessive(gaps: np.ndarray) -> np.ndarray:
+    """Each gap over the usual one, or 0 where it is within their scatter."""
+    usual, spread = median_and_spread(gaps)
+    beyond = gaps > max(_TIMES_USUAL * usual, usual + _DEVIATIONS * spread)
+    return np.where(beyond, gaps / usual, 0) if usual > 0 else 0 * gaps
+
+
+def _mates(matrix: np.ndarray, groups: np.ndarray, least: int) -> list[tuple[np.ndarray, ...]]:
+    """For each large enough group, its places and each one's distances to the rest, rising."""
+    members = (np.flatnonzero(groups == group) for group in range(groups.max() + 1))
+    return [(m, np.sort(matrix[np.ix_(m, m)])[:, 1:]) for m in members if len(m) >= least]
+
+
+def _from_batch(matrix: np.ndarray, batches: np.ndarray) -> Iterator[tuple[int, str]]:
+    if not (mates := _mates(matrix, batches, _LEAST_PEERS)):
+        raise Inapplicable(f"No batch has {_LEAST_PEERS} samples.")
+    for places, gaps in mates:
+        # The nearest quarter, so that the smaller of two arms is not called far.
+        for place, times in zip(places, _excessive(gaps[:, len(places) // 4]), strict=True):
+            if times:
+                yield place, f"It is {times:.1f} times as far from its batch as is usual there."
+
+
+def _from_subject(matrix: np.ndarray, subjects: np.ndarray) -> Iterator[tuple[int, str]]:
+    if len(mates := _mates(matrix, subjects, 2)) < _LEAST_PEERS:
+        raise Inapplicable(f"Fewer than {_LEAST_PEERS} subjects have several samples.")
+    places = np.concatenate([own for own, _ in mates])
+    nearest = np.concatenate([gaps[:, 0] for _, gaps in mates])
+    # A response to treatment moves a sample too, but seldom further than from a stranger.
+    stranger = np.median([np.median(matrix[at, subjects != subjects[at]]) for at in places])
+    for place, gap, times in zip(places, nearest, _excessive(nearest), strict=True):
+        if times and gap > stranger / 2:
+            detail = f"It is {times:.1f} times as far from its subject's other samples as is usual."
+            yield place, f"{detail} Check its label and its staining."
