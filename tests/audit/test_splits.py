@@ -54,9 +54,11 @@ def test_refusals(lake, settings, message):
         audit.split(lake.cohort(), "bad", **settings)
 
 
-def test_subjects_must_be_known(lake):
+def test_subjects_must_be_known(tmp_path):
+    lake = cl.Lake(tmp_path / "lake")
+    lake.ingest(write_trial(tmp_path / "fcs", 2, events=50))
     with pytest.raises(UsageError, match="No column names the subjects"):
-        audit.split(lake.cohort(design={}), "bad")
+        audit.split(lake.cohort(), "bad")
 
 
 def test_a_bounded_sample_keeps_its_subjects(lake):

@@ -1,6 +1,7 @@
 """Auditing the uniform draws that methods take for themselves."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def audit_draws(
     usable, settings = cohort.census.usable, settings or Auditing()
     distinct = tuple(sorted(set(sizes.values())))
     larger = [name for name, events in usable.items() if distinct and events > distinct[0]]
-    members = [cohort.members[name] for name in larger]
+    members = [replace(cohort.members[name], labels=None) for name in larger]
     measured = map_samples("Auditing draws", members, _UniformDraws(sizes=distinct))
     markers = {"markers": np.array(cohort.columns)}
     # The audits share one rate of false alarms.
