@@ -76,12 +76,12 @@ def _real_events() -> np.ndarray:
     return open_fcs(source)[0].read(0, 50_000)
 
 
-def _hash_and_write(events: np.ndarray, path: Path) -> None:
-    hashlib.sha256(events.data).digest()
+def _hash_and_write(events: np.ndarray, path: Path) -> bytes:
     codecs = [BloscCodec(cname="lz4", clevel=1, shuffle="shuffle"), Crc32cCodec()]
     chunks = min(CHUNK_ROWS, len(events)), events.shape[1]
     with zarr.config.set({"async.concurrency": 1}):
         zarr.create_array(path, data=events, chunks=chunks, compressors=codecs)
+    return hashlib.sha256(events.data).digest()
 
 
 def _write(path: Path, events: np.ndarray, copies: int = 1) -> Path:

@@ -36,7 +36,7 @@ def make_study(plan: Plan, earlier: Sequence[Omission]) -> Study:
 
     samples = cohort.samples.loc[list(cohort.usable)]
     table = quantities(cohort, thresholds=pipeline.thresholds)
-    populations = labels and describe_populations(cohort, labels.name)
+    populations = describe_populations(cohort, labels.name) if labels else None
     if labels:
         shares = frequencies(cohort.with_labels(labels))  # joined, since it may lack samples
         table = table.join(pd.concat({"population": shares}, axis=1, names=table.columns.names))
@@ -91,7 +91,9 @@ def _measure(plan: Plan, omissions: list[Omission]) -> dict[str, xr.Dataset]:
 
 def _graphs(plan: Plan, distances: dict[str, xr.Dataset]) -> GraphResults | None:
     ged, settings = plan.pipeline.metrics.ged, plan.pipeline.graphs
-    return ged and analyse_graphs(plan.cohort, settings, metric=ged, distances=distances["ged"])
+    if ged is None:
+        return None
+    return analyse_graphs(plan.cohort, settings, metric=ged, distances=distances["ged"])
 
 
 def _gates(plan: Plan) -> dict[str, GateCheck]:

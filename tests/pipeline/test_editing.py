@@ -63,7 +63,7 @@ def test_an_emptied_block_is_filled_above_the_next_comment(file):
 
 
 def test_a_new_setting_goes_above_the_record_of_choices(file):
-    record = "\n# Why.\nchosen: {prepare: a, reasons: {}}\n"
+    record = "\n# Why.\nchosen: {events: a, reasons: {}}\n"
     assert updated(file, "seed: 1\n" + record, title="T") == "seed: 1\ntitle: T\n" + record
 
 

@@ -3,7 +3,7 @@
 import io
 from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Decoder:
 
     def __init__(self, file: io.BufferedIOBase, placement: Placement) -> None:
         self._file, self._placement, self._layout = file, placement, placement.layout
-        self._order = ">" if self._layout.big_endian else "<"
+        self._order: Literal["<", ">"] = ">" if self._layout.big_endian else "<"
         self._runs = _runs(self._layout)
         self._block_rows = max(1, min(placement.events, _BLOCK_VALUES // len(self._layout.columns)))
         has_integers = any(run.kind == "I" for run in self._runs)

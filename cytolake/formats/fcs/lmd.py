@@ -69,7 +69,7 @@ def _signal(name: str) -> tuple[str, str]:
 
 
 def _spills(spillover: Spillover | None) -> bool:
-    return spillover is not None and np.count_nonzero(spillover.values) > len(spillover.dyes)
+    return spillover is not None and int(np.count_nonzero(spillover.values)) > len(spillover.dyes)
 
 
 def _from_subtractions(coarse: Header, channels: tuple[Channel, ...]) -> Spillover:
