@@ -13,6 +13,7 @@ from cytolake import audit
 from cytolake.errors import CytolakeWarning, InputError
 from cytolake.formats.fcs import write_fcs
 from cytolake.formats.recording import Channel
+from cytolake.store.bucket import Bucket
 
 TOTALS = {"B": 605_000, "G": 12_768, "K": 3_618, "N": 11_773, "O": 66_775, "P": 66}
 PATTERN = "{sample}_{population}"
@@ -129,3 +130,13 @@ def test_without_populations_the_draw_is_blind(tmp_path):
     with pytest.warns(CytolakeWarning, match="no events"):
         bounded = audit.acquire(cl.Lake(tmp_path / "lake"), "b", tmp_path, budget=100)
     assert bounded.manifest.sampling.blind and len(bounded.read("Case1_B")) == 100
+
+
+def test_from_s3(tmp_path, s3):
+    write_case(tmp_path, {"B": 9_000, "O": 2_000})
+    for file in tmp_path.glob("*.fcs"):
+        Bucket(s3).put(file.name, file.read_bytes())
+    lake, design = cl.Lake(tmp_path / "lake"), {"populations": PATTERN, "budget": 500}
+    remote = audit.acquire(lake, "remote", f"{s3}/Case*.fcs", **design)
+    assert remote.sha256 == audit.acquire(lake, "local", str(tmp_path / "*.fcs"), **design).sha256
+    assert audit.transport_audit(remote).honest
