@@ -46,7 +46,7 @@ def levels(column: pd.Series, *, timed: bool = False) -> pd.Series:
         order = [*visit_order(distinct)]
     else:
         order = [*sorted(distinct, key=lambda level: (not _is_control(level), level))]
-    place = {label: at for at, label in enumerate(order)}
+    place: dict[str | None, int] = {label: at for at, label in enumerate(order)}
     codes = [place.get(label, -1) for label in found]
     return pd.Series(pd.Categorical.from_codes(codes, order), column.index, name=column.name)
 

@@ -26,6 +26,7 @@ from cytolake.stats.rearrangements import Partition, without
 from cytolake.stats.regression import Untestable, basis, separate
 
 _COLUMNS = ("term", "unit", "subjects", "samples", "df", "pseudo_f", "r2", "p", "permutations")
+_UNEQUAL_SPREAD = 0.05
 _COUNTS = dict.fromkeys(("subjects", "samples", "df", "permutations"), "Int64")
 
 
@@ -166,6 +167,10 @@ class _Model:
         parts = Partition(without(gram, others), basis(others, mean), own, mean[:, 0] ** 2)
         found = _summary(parts, total) | {"unit": "between subjects", "subjects": subjects}
         found |= parts.permuted_p(count, rng)._asdict()
+        if found["dispersion_p"] <= _UNEQUAL_SPREAD:
+            # Dealing residuals out mixes wide ones with narrow; reversing them in place does not.
+            in_place = Partition(parts.gram, others, own, np.zeros(subjects))
+            found["p"] = max(found["p"], in_place.flipped_p(np.arange(subjects), count, rng).p)
         if self.seen.sheet[name].dtype != "category":
             del found["dispersion_p"]
         return found | {"samples": len(self.gram)}

@@ -117,14 +117,17 @@ def rate(p, level=0.05):
     return np.mean(p <= level)
 
 
+def table_row(name):
+    scenario, kinds = SCENARIOS[name], (stats.compare, stats.compare_visits, stats.compare_changes)
+    found = [comparison_p(scenario, function, 5, 1000) for function in kinds]
+    for test in ("welch", "mann-whitney"):
+        found += [comparison_p(scenario, stats.compare, 5, 1000, test=test)]
+    found += [permanova_p(scenario, term, 10, 100) for term in ("arm", "visit", "arm x visit")]
+    found += [permanova_p(scenario, "arm", 10, 50, "dispersion_p")]
+    return f"| {name} | {' | '.join(f'{100 * rate(p):.1f}' for p in found)} |"
+
+
 if __name__ == "__main__":
-    for name, scenario in SCENARIOS.items():
-        kinds = stats.compare, stats.compare_visits, stats.compare_changes
-        found = [comparison_p(scenario, function, 5, 1000) for function in kinds]
-        for test in ("welch", "mann-whitney"):
-            found += [comparison_p(scenario, stats.compare, 5, 1000, test=test)]
-        found += [permanova_p(scenario, term, 10, 100) for term in ("arm", "visit", "arm x visit")]
-        found += [permanova_p(scenario, "arm", 10, 50, "dispersion_p")]
-        print(f"| {name} |", " | ".join(f"{100 * rate(p):.1f}" for p in found), "|", flush=True)
-    for scenario in (Scenario(), Scenario(8, 30, lean=0.5)):
-        print(f"Log-rank, {scenario}: {100 * rate(log_rank_p(scenario, 300)):.1f}")
+    for name in SCENARIOS:
+        print(table_row(name), flush=True)
+    print(f"Log-rank: {100 * rate(log_rank_p(Scenario(8, 20, lean=0.5), 400)):.1f}")

@@ -73,7 +73,9 @@ def test_planted_effects_are_found():
     for function in (stats.compare, stats.compare_changes):
         found = function(sheet, values, **ROLES).query("q < 0.01")
         assert found[["measure", "visit"]].to_numpy().tolist() == [["level 0", v] for v in "12"]
-        assert ((found["low"] < [2, 4]) & (found["high"] > [2, 4])).all()
+        many = scenario.values(sheet, rng, 500).add(2 * treated * sheet["visit"], axis=0)
+        limits = function(sheet, many, **ROLES).query("visit == '2'")
+        assert 0.92 < ((limits["low"] < 4) & (limits["high"] > 4)).mean() < 0.98
     assert (stats.permanova(squareform(pdist(values)), sheet, **ROLES)["p"] < 0.01).all()
     scores = stats.classify(sheet, values, at=2, **ROLES).scores.set_index("model")
     assert (scores.loc[["threshold", "forest"], "auc_low"] > 0.6).all()

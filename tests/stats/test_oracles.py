@@ -92,7 +92,7 @@ def test_permanova_matches_scikit_bio(n):
     assert row.p == pytest.approx(expected["p-value"], abs=0.07)
 
 
-@pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
+@pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.SingularMatrixWarning")
 def test_permanova_in_one_dimension_is_analysis_of_variance():
     from statsmodels.formula.api import ols
     from statsmodels.stats.anova import anova_lm

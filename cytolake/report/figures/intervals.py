@@ -96,7 +96,7 @@ def _panel(
     axis = {"labelAngle": 0 if len(visits) < 4 else -40, "ticks": False, "labelPadding": 6}
     x = {"field": "visit", "type": "nominal", "scale": {"domain": visits}, "title": None}
     offset = {"field": "group", "type": "nominal", "scale": {"domain": colour["scale"]["domain"]}}
-    place = {"x": x | {"axis": axis}, "xOffset": offset, "color": colour}
+    place: Spec = {"x": x | {"axis": axis}, "xOffset": offset, "color": colour}
     shared = {"title": measure if population else None, "scale": {"zero": False}}
     mean, low = (number(name, **shared, axis={"tickCount": 5}) for name in ("mean", "low"))
     span = {"y": low, "y2": {"field": "high"}}
