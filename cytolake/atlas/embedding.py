@@ -85,5 +85,5 @@ def _umap(cells: np.ndarray, level: Level, seed: int) -> np.ndarray:
             precomputed_knn=(rows, distances.astype(np.float32)),
             random_state=seed,
             n_jobs=1,
-            compatibility_layout=True,  # The paper's layout, which `eps` was chosen for.
+            compatibility_layout=level.layout == "classic",
         ).fit_transform(cells.astype(np.float32))

@@ -71,7 +71,7 @@ def train(
         rows = draft.rows_of(parent)
         columns = [at for at, population in populations.items() if population.parent == parent]
         names = [populations[at].name for at in columns]
-        members = reference.members[np.ix_(rows, columns)].astype(np.float32)
+        members = reference.members[rows][:, columns].astype(np.float32)
         _refuse_overlap(members, names)
         # Cells outside every part are learnt too, or they would be forced into the nearest.
         positions = np.column_stack([members, 1 - members.sum(axis=1)]).argmax(axis=1)

@@ -66,7 +66,7 @@ class FrozenAtlas:
         """
         index = events.index if isinstance(events, pd.DataFrame) else None
         if isinstance(events, pd.DataFrame):
-            events = events.iloc[:, self.columns_in(list(map(str, events)))]
+            events = events.take(self.columns_in(list(map(str, events))), axis=1)
         wrong = f"Give numbers, with a column for each of {some(self.markers, 50)}."
         try:
             values = np.asarray(events, np.float64)

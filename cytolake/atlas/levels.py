@@ -27,6 +27,8 @@ class Level(Settings):
     """UMAP's `n_neighbors`. More give fewer, rounder islands."""
     min_dist: float = Field(default=0.01, ge=0, le=1)
     """How tightly UMAP packs an island."""
+    layout: Literal["adam", "classic"] = "adam"
+    """umap-learn's optimiser. The paper used `classic`, which takes about ten times as long."""
     eps: float = Field(default=0.5, ge=1e-6)
     """DBSCAN's radius on the map. Islands closer than this are one cluster."""
     min_samples: int = Field(default=25, ge=1)

@@ -71,7 +71,7 @@ class Manifest(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        reference, known = self.reference, set[str]()
+        reference, known = self.reference, set[str | None]()
         for level in self.levels:
             parent = level.settings.within
             if parent not in (known or {None}) or known & set(level.populations):

@@ -79,7 +79,7 @@ class Drawing:
 def spelled(cohort: Cohort, markers: Iterable[str]) -> tuple[str, ...]:
     """Markers as the cohort spells them, once each."""
     known = {marker_key(marker): marker for marker in cohort.markers}
-    found = {}
+    found: dict[str, None] = {}
     for marker in markers:
         if marker_key(marker) not in known:
             raise UsageError(f"There is no marker {marker!r}. {suggest(marker, cohort.markers)}")

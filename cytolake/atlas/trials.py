@@ -100,7 +100,9 @@ def _tried(
 
 
 def _map_of(level: Level) -> tuple[object, ...]:
-    return level.embedding, *((level.neighbours, level.min_dist) * (level.embedding == "umap"))
+    return level.embedding, *(
+        (level.neighbours, level.min_dist, level.layout) * (level.embedding == "umap")
+    )
 
 
 def _try(

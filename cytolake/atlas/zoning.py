@@ -9,7 +9,7 @@ from cytolake.atlas.levels import Level
 from cytolake.atlas.manifest import Cluster, FittedLevel
 from cytolake.atlas.placing import LevelMap, Support
 
-NEIGHBOURS = 15
+NEIGHBOURS = 10
 _FOLDS = 5
 _TRAINING_CELLS, _KEPT_OF_EACH = 60_000, 200
 """An SVM's time grows with the square of its cells, so it gets a draw that spares rare ones."""

@@ -24,19 +24,23 @@ _NEARER = 0.3
 
 
 class Targets(NamedTuple):
-    """Points that are ready to be searched."""
+    """Points that are ready to be searched. A bough is `WIDTH` consecutive leaves."""
 
     grid: Grid
     placed: Gridded
     order: np.ndarray
-    corners: np.ndarray
-    """(2, groups, lanes) the leaves' boxes, with a lane for each leaf."""
+    boxes: np.ndarray
+    """(vectors, 2, groups, lanes) the leaves' boxes, a vector a bough, and then the boughs'."""
 
 
 class _Room(NamedTuple):
     """One query's working memory. Distances are squared, and in cells."""
 
-    bounds: np.ndarray
+    bough_bounds: np.ndarray
+    """`_FAR` once a bough is opened, as a leaf's bound is once it is scanned."""
+    opened: np.ndarray
+    leaf_bounds: np.ndarray
+    """A vector for each opened bough."""
     leaves: np.ndarray
     lanes: np.ndarray
     near: np.ndarray
@@ -50,10 +54,17 @@ def as_targets(points: np.ndarray) -> Targets:
     index = build_index(points)
     cells = grid.spanning(index.extent)
     placed = grid.place(index.points, cells)
-    boxes = placed.boxes.view(np.int32).transpose(1, 2, 0)
-    corners = simd.zeros((*boxes.shape[:2], -(-len(placed.boxes) // WIDTH) * WIDTH), np.int32)
-    corners[..., : len(placed.boxes)] = boxes
-    return Targets(cells, placed, index.order.astype(np.int32), corners.view(np.int16))
+    leaves = _in_vectors(placed.boxes)
+    boughs = np.stack([leaves[:, :, 0].min(axis=1), leaves[:, :, 1].max(axis=1)], axis=1)
+    lanes = np.concatenate([leaves, _in_vectors(boughs)]).view(np.int32).transpose(0, 2, 3, 1)
+    boxes = simd.zeros(lanes.shape, np.int32)
+    boxes[:] = lanes
+    return Targets(cells, placed, index.order.astype(np.int32), boxes.view(np.int16))
+
+
+def _in_vectors(boxes: np.ndarray) -> np.ndarray:
+    padded = np.pad(boxes, [(0, -len(boxes) % WIDTH), (0, 0), (0, 0)], "edge")
+    return padded.reshape(-1, WIDTH, *boxes.shape[1:])
 
 
 def k_nearest(targets: Targets, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -63,11 +74,11 @@ def k_nearest(targets: Targets, queries: np.ndarray, k: int) -> tuple[np.ndarray
         raise ValueError(f"Cannot find {k} of {n} targets of {p} axes for {queries.shape} queries.")
     rows, squares = np.empty((len(queries), k), np.int32), np.empty((len(queries), k))
     if len(queries):
-        leaves = targets.corners.shape[2] // 2
-        sizes = leaves, leaves + WIDTH, LEAF, n + 2 * LEAF + WIDTH, n + 2 * LEAF + WIDTH
-        room = _Room(*(simd.zeros((size,), np.int32) for size in sizes))
+        boughs = -(-len(targets.placed.boxes) // WIDTH)
+        sizes = boughs, boughs, WIDTH * boughs, WIDTH * boughs, LEAF, n + LEAF, n + LEAF
+        room = _Room(*(simd.zeros((size + 2 * WIDTH,), np.int32) for size in sizes))
         placed = grid.place(queries, targets.grid)
-        _k_nearest(placed, targets.placed, targets.order, targets.corners, room, rows, squares)
+        _k_nearest(placed, targets.placed, targets.order, targets.boxes, room, rows, squares)
     return rows, np.sqrt(squares, out=squares)
 
 
@@ -76,48 +87,84 @@ def _k_nearest(
     queries: Gridded,
     targets: Gridded,
     order: np.ndarray,
-    corners: np.ndarray,
+    boxes: np.ndarray,
     room: _Room,
     rows: np.ndarray,
     squares: np.ndarray,
 ) -> None:
     k, leaves = rows.shape[1], len(targets.boxes)
+    boughs = -(-leaves // WIDTH)
     slack = math.sqrt(queries.points.shape[1]) + 0.01  # The most that rounding adds to a distance.
     for query in range(len(rows)):
-        _bound_by_boxes(queries.places, query, corners, leaves, room.bounds)
-        reach = _above(room.bounds, leaves, k // LEAF + 2)
-        found, limit, guessing = 0, _FAR, True
+        limit, guessing = _FAR, True
         while True:
+            for first in range(0, boughs, WIDTH):
+                bounds = _bounds(queries.places, query, boxes, boughs + first // WIDTH)
+                store(room.bough_bounds, first, bounds)
+            store(room.bough_bounds, boughs, simd.splat(np.int32(_FAR)))
+            opened = found = 0
+            while guessing and found < k:
+                reach = _lowest(room.bough_bounds, boughs) + 1
+                opened = _open(queries, query, boxes, leaves, min(reach, _FAR), opened, room)
+                reach = _lowest(room.leaf_bounds, opened * WIDTH) + 1
+                found = _scan(queries, query, targets, min(reach, _FAR), limit, opened, found, room)
             for turn in range(3):
-                found = _scan(queries, query, targets, reach, limit, found, room)
+                if turn:
+                    reach = int(_NEARER * limit) if turn == 1 else limit
+                    opened = _open(queries, query, boxes, leaves, reach, opened, room)
+                    found = _scan(queries, query, targets, reach, limit, opened, found, room)
                 if guessing:
                     kth = _above(room.squares, found, k)
-                    limit = min(limit, int((math.sqrt(max(kth, 0) + 2) + 2 * slack) ** 2 + 2))
+                    limit = min(limit, int((math.sqrt(kth + 2) + 2 * slack) ** 2 + 2))
                     found = _keep_below(limit, found, room)
-                reach = int(_NEARER * limit) if turn == 0 else limit
-            _measure(
-                queries.points[query], targets, order, found, room, rows[query], squares[query]
-            )
+            point = queries.points[query]
+            _measure(point, targets, order, found, room, rows[query], squares[query])
             needed = min((math.sqrt(squares[query, k - 1]) * targets.scale + slack) ** 2 + 1, _FAR)
             if needed <= limit or not guessing:
                 break
             # A query beyond the grid is further from everything than its place on the grid is.
-            _bound_by_boxes(queries.places, query, corners, leaves, room.bounds)
-            found, limit, reach, guessing = 0, int(needed), 0, False
+            limit, guessing = int(needed), False
 
 
 @step
-def _bound_by_boxes(
-    places: np.ndarray, query: int, corners: np.ndarray, leaves: int, bounds: np.ndarray
-) -> None:
-    for leaf in range(0, leaves, WIDTH):
-        bound = simd.splat(np.int32(0))
-        for group in range(len(places)):
-            low, high = load(corners, (0, group, leaf)), load(corners, (1, group, leaf))
-            bound = add_gap(bound, broadcast(places, (group, query)), low, high)
-        store(bounds, leaf, bound)
-    for leaf in range(leaves, len(bounds)):
-        bounds[leaf] = _FAR
+def _bounds(places: np.ndarray, query: int, boxes: np.ndarray, vector: int) -> object:
+    bounds = simd.splat(np.int32(0))
+    for group in range(len(places)):
+        low, high = load(boxes, (vector, 0, group, 0)), load(boxes, (vector, 1, group, 0))
+        bounds = add_gap(bounds, broadcast(places, (group, query)), low, high)
+    return bounds
+
+
+@step
+def _lowest(values: np.ndarray, count: int) -> int:
+    lanes = simd.splat(np.int32(_FAR))
+    for start in range(0, count, WIDTH):
+        lanes = min(lanes, load(values, start))
+    return simd.lowest(lanes)
+
+
+@step
+def _open(
+    queries: Gridded,
+    query: int,
+    boxes: np.ndarray,
+    leaves: int,
+    reach: int,
+    opened: int,
+    room: _Room,
+) -> int:
+    """Bound the leaves of the unopened boughs below `reach`."""
+    count = opened
+    for start in range(0, -(-leaves // WIDTH), WIDTH):
+        visits = load(room.bough_bounds, start) < np.int32(reach)
+        count = append_lanes(room.opened, count, start, visits)
+    for at in range(opened, count):
+        bough = room.opened[at]
+        room.bough_bounds[bough] = _FAR
+        store(room.leaf_bounds, at * WIDTH, _bounds(queries.places, query, boxes, bough))
+        for lane in range(leaves - bough * WIDTH, WIDTH):
+            room.leaf_bounds[at * WIDTH + lane] = _FAR
+    return count
 
 
 @step
@@ -126,45 +173,53 @@ def _above(values: np.ndarray, count: int, k: int) -> int:
 
     The rest of their last vector must be `_FAR`.
     """
-    if count <= k:
-        return _FAR
-    low, high = 0.0, math.sqrt(_FAR)
-    above = _FAR
-    while high - low > 1:
-        middle = 0.7 * low + 0.3 * high  # The k-th tends to lie near the bottom.
-        trial = np.int32(middle * middle)
+    low = high = 0
+    for at in range(count):
+        high = max(high, values[np.uint64(at)] + 1)
+    below = count
+    while high - low > 1 and below > k + k // 8 + 1:
+        trial = (low + high) // 2
         lanes = simd.splat(np.int32(0))
         for start in range(0, count, WIDTH):
-            lanes = lanes + min(max(simd.splat(trial) - load(values, start), 0), 1)
-        below = simd.total(lanes)
-        low, high, above = (low, middle, int(trial)) if below >= k else (middle, high, above)
-        if k <= below <= k + k // 8 + 1:
-            break
-    return above
+            lanes = lanes + min(max(simd.splat(np.int32(trial)) - load(values, start), 0), 1)
+        under = simd.total(lanes)
+        low, high, below = (low, trial, under) if under >= k else (trial, high, below)
+    return high
 
 
 @step
 def _scan(
-    queries: Gridded, query: int, targets: Gridded, reach: int, limit: int, found: int, room: _Room
+    queries: Gridded,
+    query: int,
+    targets: Gridded,
+    reach: int,
+    limit: int,
+    opened: int,
+    found: int,
+    room: _Room,
 ) -> int:
     """From the unscanned leaves below `reach`, add the targets below `limit`."""
-    bounds, leaves, lanes, near, squares = room
+    _, boughs, bounds, leaves, lanes, near, squares = room
     count = 0
-    for start in range(0, len(bounds), WIDTH):
-        visits = load(bounds, start) < np.int32(reach)
-        if visits:
-            count = append_lanes(leaves, count, start, visits)
+    for start in range(0, opened * WIDTH, WIDTH):
+        count = append_lanes(leaves, count, start, load(bounds, start) < np.int32(reach))
     for each in range(count):
-        first, before = leaves[each] * LEAF, found
-        bounds[leaves[each]] = _FAR
+        slot = np.uint64(leaves[each])
+        bounds[slot] = _FAR
+        first = (boughs[leaves[each] // WIDTH] * WIDTH + leaves[each] % WIDTH) * LEAF
+        least = simd.splat(np.int32(_FAR))
         for lane in range(0, LEAF, WIDTH):
             distances = _distances(queries, query, targets, first + lane)
             store(lanes, lane, distances)
-            found = append_lanes(near, found, first + lane, distances < np.int32(limit))
-        while found > before and near[found - 1] >= len(targets.points):
-            found -= 1  # The last leaf is filled with repeats.
-        for at in range(before, found):
-            squares[np.uint64(at)] = lanes[np.uint64(near[np.uint64(at)] - first)]
+            least = min(least, distances)
+        if least < np.int32(limit):
+            before = found
+            for lane in range(0, LEAF, WIDTH):
+                found = append_lanes(near, found, first + lane, load(lanes, lane) < np.int32(limit))
+            while found > before and near[found - 1] >= len(targets.points):
+                found -= 1  # The last leaf is filled with repeats.
+            for at in range(before, found):
+                squares[np.uint64(at)] = lanes[np.uint64(near[np.uint64(at)] - first)]
     store(squares, found, simd.splat(np.int32(_FAR)))
     return found
 

@@ -135,7 +135,7 @@ def _write(
     matrix = tuple(map(tuple, cytometer.matrix[_DYES][:, _DYES].tolist()))
     write_fcs(
         cohort.fcs / f"{tube.name}.fcs",
-        values[np.ix_(singles, columns)],
+        values[singles][:, columns],
         [*CHANNELS[:first], *stains],
         spillover=Spillover(names, names, matrix, "$SPILLOVER"),
         keywords={"$COM": "Simulated by cytolake. These events were not measured from anyone."},

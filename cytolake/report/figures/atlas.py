@@ -16,10 +16,11 @@ from cytolake.report.figures.captions import text_width
 from cytolake.report.figures.density import _layer
 from cytolake.report.figures.graph_panels import footnote
 from cytolake.report.figures.raster import _png
-from cytolake.report.figures.style import FAINT, INK, MUTED, PALETTE, RULE, Spec, layered
+from cytolake.report.figures.style import FAINT, INK, MUTED, PALETTE, RULE, Spec, layered, number
 from cytolake.report.wording import figures
 
 _ABOVE, _GAP, _LINE = 38, 14, 17
+_FEWEST_RINGED = 5
 _NOVEL = "#d6202a"
 _MARKER_RAMP = ["#440154", "#3b528b", "#21918c", "#5ec962", "#f4e021"]
 _DENSITY_RAMP = ["#8fbfe0", "#0d3a5c"]
@@ -27,6 +28,7 @@ _TEXT = {"type": "text", "align": "left", "baseline": "middle", "fontSize": 12, 
 _MARKS: dict[str, Spec] = {
     "image": {"type": "image", "aspect": False, "smooth": False},
     "frame": {"type": "rect", "fill": None, "stroke": FAINT},
+    "spot": {"type": "point", "color": _NOVEL, "strokeWidth": 1, "opacity": 0.6},
     "title": _TEXT | {"fontWeight": "bold"},
     "detail": _TEXT | {"fontSize": 11, "color": MUTED},
     "name": _TEXT,
@@ -40,6 +42,8 @@ class _Panel(NamedTuple):
     """(BINS, BINS, 3)."""
     key: Sequence[tuple[str, np.ndarray]] = ()
     """Names with their colours, listed below."""
+    spots: Sequence[tuple[int, int, float]] = ()
+    """The row, column and share of cells of the squares to ring."""
 
 
 def label_maps(atlas: FrozenAtlas, *, columns: int = 3, size: int = 270) -> Spec:
@@ -90,10 +94,11 @@ def subject_maps(found: Footprints, level: int = 1, *, columns: int = 4, size: i
     panels = [_Panel("Reference", detail, painted(reference, 0 * reference))]
     for visit, (cells, novel) in zip(found.visits, found.counts[:, level - 1], strict=True):
         share = f", {figures(100 * novel.sum() / cells.sum())}% novel" if cells.any() else ""
-        panels.append(
-            _Panel(visit, counted(int(cells.sum()), "cell") + share, painted(cells, novel))
-        )
-    note = f"{found.subject}: {one.title}. Darker is denser, red mostly novel, grey the reference."
+        detail = counted(int(cells.sum()), "cell") + share
+        ringed = np.argwhere((2 * novel > cells) & (novel >= _FEWEST_RINGED)).tolist()
+        spots = [(up, across, float(novel[up, across] / cells.sum())) for up, across in ringed]
+        panels.append(_Panel(visit, detail, painted(cells, novel), spots=spots))
+    note = f"{found.subject}: {one.title}. Darker is denser. Red rings grow with novel cells."
     if found.skipped:
         note += f" Not shown: {counted(found.skipped, 'visit')}."
     return _grid(panels, columns, size, note)
@@ -161,12 +166,18 @@ def _grid(panels: Sequence[_Panel], columns: int, size: int, note: str) -> Spec:
             marks["title"].append({"x": left, "y": top + 12, "text": panel.title})
             marks["detail"].append({"x": left, "y": top + 27, "text": panel.detail})
             picture(panel.colours, left, top + _ABOVE, size)
+            for up, across, share in panel.spots:
+                x, y = left + (across + 0.5) * size / BINS, below - (up + 0.5) * size / BINS
+                marks["spot"].append({"x": x, "y": y, "size": 10 + share * size**2 / 12})
             for line, (name, colour) in enumerate(panel.key, 1):
                 picture(colour[None, None], left, below + _LINE * line - 5, 10)
                 marks["name"].append({"x": left + 16, "y": below + _LINE * line, "text": name})
         top += _ABOVE + size + _LINE * max(len(panel.key) for panel in row) + 8
+    layers = {kind: _layer(mark, marks[kind], size) for kind, mark in _MARKS.items() if marks[kind]}
+    if "spot" in layers:
+        layers["spot"]["encoding"]["size"] = number("size", scale=None)
     return layered(
-        [_layer(mark, marks[kind], size) for kind, mark in _MARKS.items() if marks[kind]],
+        list(layers.values()),
         width=max(min(columns, len(panels)) * (size + _GAP) - _GAP, text_width(note)),
         height=top,
         view={"stroke": None},
