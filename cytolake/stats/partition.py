@@ -166,11 +166,12 @@ class _Model:
         total = gram.trace() - gram.sum() / subjects
         parts = Partition(without(gram, others), basis(others, mean), own, mean[:, 0] ** 2)
         found = _summary(parts, total) | {"unit": "between subjects", "subjects": subjects}
-        found |= parts.permuted_p(count, rng)._asdict()
-        if found["dispersion_p"] <= _UNEQUAL_SPREAD:
+        chances = parts.permuted_p(count, rng)
+        found |= chances._asdict()
+        if chances.dispersion_p <= _UNEQUAL_SPREAD:
             # Dealing residuals out mixes wide ones with narrow; reversing them in place does not.
             in_place = Partition(parts.gram, others, own, np.zeros(subjects))
-            found["p"] = max(found["p"], in_place.flipped_p(np.arange(subjects), count, rng).p)
+            found["p"] = max(chances.p, in_place.flipped_p(np.arange(subjects), count, rng).p)
         if self.seen.sheet[name].dtype != "category":
             del found["dispersion_p"]
         return found | {"samples": len(self.gram)}
