@@ -38,6 +38,10 @@ class DensityMorph(Metric):
         events, choices = cohort.pinned("densitymorph events", lambda: self._fit_events(cohort))
         return self.model_copy(update={"events": events}), choices
 
+    @property
+    def draw(self) -> tuple[str, int]:
+        return self.title, self._events
+
     def unfit(self, usable_events: int) -> str | None:
         if usable_events >= self._events:
             return None

@@ -42,6 +42,11 @@ class Metric(PairSummary):
         """For the noise floor. It must not use what is stored for the whole sample."""
         return self.summarise(half)
 
+    @property
+    def draw(self) -> tuple[str, int] | None:
+        """What it takes a uniform subsample for, and of how many events, for the audit."""
+        return None
+
     def pair_seconds(self, dimensions: int) -> float:
         """A rough cost, which only sets the size of tiles."""
         raise NotImplementedError

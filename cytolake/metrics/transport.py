@@ -45,9 +45,13 @@ class _Sketched(Metric):
         chosen = [self.choice("clip", "limits for each marker", reason)]
         return self.model_copy(update={"clip": clip}), chosen if clip != self.clip else []
 
+    @property
+    def draw(self) -> tuple[str, int]:
+        return f"the {self.title} sketches", EVENTS_A_CENTRE * self.centres
+
     def summarise(self, events: Events) -> Arrays:
         low, high = self._limits
-        drawn = events.draw(EVENTS_A_CENTRE * self.centres).values.clip(low, high)
+        drawn = events.draw(self.draw[1]).values.clip(low, high)
         seeds = fit_centres(drawn, self.centres, events.rng("centres"))
         total = events.total(partial(_gather, seeds, low, high))
         filled = np.flatnonzero(total["counts"])

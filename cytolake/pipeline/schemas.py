@@ -4,11 +4,16 @@ import json
 import sys
 from pathlib import Path
 
+from cytolake.audit import LakeAudit
 from cytolake.pipeline.provenance import Provenance
 from cytolake.pipeline.spec import Pipeline
 from cytolake.settings import Settings
 
-_MODELS: dict[str, type[Settings]] = {"pipeline": Pipeline, "provenance": Provenance}
+_MODELS: dict[str, type[Settings]] = {
+    "audit": LakeAudit,
+    "pipeline": Pipeline,
+    "provenance": Provenance,
+}
 
 
 def schemas() -> dict[str, str]:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
+from cytolake.audit import Audits
 from cytolake.formats.locations import absolute
 from cytolake.lake.options import IngestOptions
 from cytolake.metrics.densitymorph import DensityMorph
@@ -112,6 +113,8 @@ class Pipeline(IngestOptions):
     """Above these, on the prepared scale, an event is positive for a marker."""
     explain: Explain = Explain()
     """How the maps are explained by markers and by the sheet's columns."""
+    audit: Audits = Audits()
+    """How subsamples are audited, and bounded samples and splits to freeze in the lake."""
     chosen: Record | None = None
     """Why cytolake chose the values above. Leave it as it is: it tells those from your edits."""
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
+from cytolake.audit import audit_study
 from cytolake.errors import CytolakeWarning, counted
 from cytolake.metrics.matrix import measure
 from cytolake.metrics.population_graphs import GraphResults, analyse_graphs
@@ -48,7 +49,13 @@ def make_study(plan: Plan, earlier: Sequence[Omission]) -> Study:
     }
     flagged = {name: outliers(d, distances.get("emd")) for name, d in distances.items()}
     graphs = _graphs(plan, distances)
-    made = [chapter for chapter in (populations, graphs) if chapter]
+    draws = dict(metric.draw for metric in pipeline.metrics.wanted if metric.draw)
+    audit = audit_study(
+        cohort.with_labels(labels) if pipeline.audit.bounded and labels else cohort,
+        pipeline.audit,
+        draws,
+    )
+    made = [chapter for chapter in (populations, graphs, audit) if chapter]
     return Study(
         title=pipeline.title or Path(pipeline.located(plan.folder).out).name,
         samples=samples.drop(columns=[own for own in OWN_COLUMNS if own != "events"]),
@@ -67,6 +74,7 @@ def make_study(plan: Plan, earlier: Sequence[Omission]) -> Study:
         gates=_gates(plan),
         populations=populations,
         graphs=graphs,
+        audit=audit,
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from types import ModuleType
 
-from cytolake.report import composition, contexts, gating, graphs
+from cytolake.report import audit, composition, contexts, gating, graphs
 from cytolake.report.contexts import Context
 from cytolake.report.study import Study
 from cytolake.report.summary import Finding, summarise
@@ -53,5 +53,6 @@ SECTIONS = [
     Section("coexpression", "Co-expression", contexts.coexpressed),
     Section("distances", "Distances", contexts.distances),
     Section("outliers", "Outliers", contexts.outliers),
+    _chapter(audit, "Subsamples", "audit"),
     Section("methods", "Methods", contexts.methods),
 ]

@@ -10,6 +10,7 @@ from cytolake.notes import Choice, Omission
 from cytolake.settings import Design
 
 if TYPE_CHECKING:
+    from cytolake.audit import Audited
     from cytolake.metrics.population_graphs import GraphResults
     from cytolake.populations.results import PopulationResults
     from cytolake.report.gating import GateCheck
@@ -50,10 +51,11 @@ class Study:
     """For each label set that was made by gates."""
     populations: "PopulationResults | None" = None
     graphs: "GraphResults | None" = None
+    audit: "Audited | None" = None
 
     @property
     def chapters(self) -> list[Chapter]:
-        return [chapter for chapter in (self.populations, self.graphs) if chapter]
+        return [chapter for chapter in (self.populations, self.graphs, self.audit) if chapter]
 
     def __repr__(self) -> str:
         return f"Study({self.title!r}, samples={len(self.samples)}, metrics={list(self.distances)})"
