@@ -12,6 +12,7 @@ from scipy.cluster import hierarchy
 from threadpoolctl import threadpool_limits
 
 from cytolake.errors import InputError, UsageError, some
+from cytolake.kernels.discoveries import q_values
 from cytolake.ordination.association import MIN_SUBJECTS, Association
 from cytolake.ordination.maps import coordinates_of
 from cytolake.settings import Design
@@ -79,7 +80,7 @@ def components(
     result = result.astype(types).assign(
         level=lambda new: new["level"].mask(result["level"].isna())
     )
-    result["q"] = result.groupby("kind")["p"].transform(_q_values).astype("float64")
+    result["q"] = result.groupby("kind")["p"].transform(q_values).astype("float64")
     result["module"] = _modules(result, list(coordinates))
     return result
 
@@ -188,12 +189,6 @@ def _fit(
                 | size
                 | {"level": levels[code], **dict(zip(coordinates, centroid, strict=True))}
             )
-
-
-def _q_values(p: pd.Series) -> pd.Series:
-    """Benjamini-Hochberg q-values. Missing p-values stay missing and do not count as tests."""
-    falling = p.dropna().sort_values(ascending=False)
-    return (falling * len(falling) / np.arange(len(falling), 0, -1)).cummin().reindex(p.index)
 
 
 def _modules(table: pd.DataFrame, axes: list[str]) -> pd.Series:

@@ -17,6 +17,7 @@ from cytolake.metrics.transport import Sinkhorn, Wasserstein
 from cytolake.populations.sets import LabelSettings
 from cytolake.prepare import Preparation
 from cytolake.settings import Design, Names, Settings, as_list
+from cytolake.stats import Statistics
 
 
 def _as_mapping(given: object) -> object:
@@ -113,6 +114,8 @@ class Pipeline(IngestOptions):
     """Above these, on the prepared scale, an event is positive for a marker."""
     explain: Explain = Explain()
     """How the maps are explained by markers and by the sheet's columns."""
+    statistics: Statistics = Statistics()
+    """Tests of groups, visits and outcomes, as far as the design allows them."""
     audit: Audits = Audits()
     """How subsamples are audited, and bounded samples and splits to freeze in the lake."""
     chosen: Record | None = None

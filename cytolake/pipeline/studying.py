@@ -22,6 +22,7 @@ from cytolake.populations.sets import narrowed
 from cytolake.populations.table import frequencies
 from cytolake.report import Study
 from cytolake.report.gating import GateCheck, check_gates
+from cytolake.stats import run_statistics
 from cytolake.store.entries import OWN_COLUMNS
 
 log = logging.getLogger("cytolake")
@@ -55,7 +56,9 @@ def make_study(plan: Plan, earlier: Sequence[Omission]) -> Study:
         pipeline.audit,
         draws,
     )
-    made = [chapter for chapter in (populations, graphs, audit) if chapter]
+    measured = populations.table if populations else None
+    comparisons = run_statistics(cohort, measured, distances, pipeline.statistics)
+    made = [chapter for chapter in (populations, graphs, audit, comparisons) if chapter]
     return Study(
         title=pipeline.title or Path(pipeline.located(plan.folder).out).name,
         samples=samples.drop(columns=[own for own in OWN_COLUMNS if own != "events"]),
@@ -75,6 +78,7 @@ def make_study(plan: Plan, earlier: Sequence[Omission]) -> Study:
         populations=populations,
         graphs=graphs,
         audit=audit,
+        comparisons=comparisons,
     )
 
 

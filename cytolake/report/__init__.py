@@ -19,6 +19,9 @@ population_graph = as_chart(figures.graphs.population_graph)
 graph_series = as_chart(figures.graphs.graph_series)
 comparison_graph = as_chart(figures.graphs.comparison_graph)
 trajectory_lines = as_chart(trajectories.trajectory_lines)
+interval_plot = figures.intervals.interval_plot
+survival_curves = as_chart(figures.outcomes.survival_curves)
+roc_curves = as_chart(figures.outcomes.roc_curves)
 
 __all__ = [
     "Study",
@@ -30,10 +33,13 @@ __all__ = [
     "explanatory_arrows",
     "findings",
     "graph_series",
+    "interval_plot",
     "log_odds_boxes",
     "population_graph",
     "population_ranges",
+    "roc_curves",
     "sample_map",
+    "survival_curves",
     "trajectory_lines",
     "write_report",
 ]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from types import ModuleType
 
-from cytolake.report import audit, composition, contexts, gating, graphs
+from cytolake.report import audit, comparisons, composition, contexts, gating, graphs
 from cytolake.report.contexts import Context
 from cytolake.report.study import Study
 from cytolake.report.summary import Finding, summarise
@@ -25,7 +25,9 @@ def findings(study: Study) -> list[str]:
 
 
 def _found(study: Study) -> list[Finding]:
-    return [found for section in SECTIONS for found in section.findings(study)]
+    """Those that rest on a test come before those that describe."""
+    every = [found for section in SECTIONS for found in section.findings(study)]
+    return sorted(every, key=lambda found: not found.tested)
 
 
 def _chapter(module: ModuleType, title: str, field: str) -> Section:
@@ -49,6 +51,7 @@ SECTIONS = [
     Section("explained", "What the map follows", contexts.explained),
     _chapter(gating, "Gates", "gates"),
     _chapter(composition, "Populations", "populations"),
+    _chapter(comparisons, "Comparisons", "comparisons"),
     _chapter(graphs, "Population graphs", "graphs"),
     Section("coexpression", "Co-expression", contexts.coexpressed),
     Section("distances", "Distances", contexts.distances),

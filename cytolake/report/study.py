@@ -1,7 +1,7 @@
 """Everything that a run found, as the report takes it."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import pandas as pd
 import xarray as xr
@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from cytolake.metrics.population_graphs import GraphResults
     from cytolake.populations.results import PopulationResults
     from cytolake.report.gating import GateCheck
+    from cytolake.stats import StatisticsResults
 
 
+@runtime_checkable
 class Chapter(Protocol):
     """The results of one method that a study may or may not include."""
 
@@ -52,10 +54,11 @@ class Study:
     populations: "PopulationResults | None" = None
     graphs: "GraphResults | None" = None
     audit: "Audited | None" = None
+    comparisons: "StatisticsResults | None" = None
 
     @property
     def chapters(self) -> list[Chapter]:
-        return [chapter for chapter in (self.populations, self.graphs, self.audit) if chapter]
+        return [value for value in vars(self).values() if isinstance(value, Chapter)]
 
     def __repr__(self) -> str:
         return f"Study({self.title!r}, samples={len(self.samples)}, metrics={list(self.distances)})"
