@@ -75,7 +75,7 @@ def _templates() -> jinja2.Environment:
 
 def _with_code(message: str) -> Markup:
     """A message whose `settings` are set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 def _vega() -> str:

@@ -9,6 +9,14 @@ from cytolake.report.contexts import Context
 from cytolake.report.study import Study
 from cytolake.report.summary import Finding, summarise
 
+_SHORT = {
+    "found": "Findings",
+    "omitted": "Left out",
+    "map": "Map",
+    "explained": "Arrows",
+    "graphs": "Graphs",
+}
+
 
 @dataclass(frozen=True)
 class Section:
@@ -18,6 +26,10 @@ class Section:
     """The template's variables, or None if the study has nothing to put in this section."""
     findings: Callable[[Study], Iterable[Finding]] = lambda study: ()
 
+    @property
+    def link(self) -> str:
+        return _SHORT.get(self.name, self.title)
+
 
 def findings(study: Study) -> list[str]:
     """The findings that open the report, a few plain sentences each."""
@@ -25,9 +37,9 @@ def findings(study: Study) -> list[str]:
 
 
 def _found(study: Study) -> list[Finding]:
-    """Those that rest on a test come before those that describe."""
+    """Tests and cautions come before what only describes."""
     every = [found for section in SECTIONS for found in section.findings(study)]
-    return sorted(every, key=lambda found: not found.tested)
+    return sorted(every, key=lambda found: not (found.tested or found.caution))
 
 
 def _chapter(module: ModuleType, title: str, field: str) -> Section:

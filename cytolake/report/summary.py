@@ -99,7 +99,7 @@ def _associations(study: Study) -> Iterator[Finding]:
     tests = tests[(tests["kind"] == "covariate") & tests["q"].notna()]
     design = study.design
     if study.comparisons:  # They test these columns better, allowing for the batch.
-        tests = tests[~tests["quantity"].isin([design.group, design.visit, *_outcomes(study)])]
+        tests = tests[~tests["quantity"].isin(set(study.comparisons.comparisons["column"]))]
     roles = [design.batch, design.group, design.visit]
     linked = tests[tests["q"] <= SIGNIFICANT].sort_values("r2", ascending=False, kind="stable")
     others = [name for name in linked["quantity"].unique() if name not in roles][:_OTHER_COLUMNS]
@@ -115,11 +115,6 @@ def _associations(study: Study) -> Iterator[Finding]:
             f"No link was found with {names}.",
             "That does not rule out a difference that is small, or confined to rare cells.",
         )
-
-
-def _outcomes(study: Study) -> list[str]:
-    tested = study.comparisons.permanova["term"] if study.comparisons else ()
-    return [term for term in tested if term != study.design.batch]
 
 
 def _association(study: Study, tests: pd.DataFrame, batch_differs: bool) -> Finding:

@@ -5,6 +5,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from cytolake.errors import StorageError
+from cytolake.notes import Omission
 from cytolake.report import findings, write_report
 from tests.report.studies import simulated_study
 
@@ -105,3 +106,10 @@ def test_a_large_study_gives_a_small_page(read, tmp_path):
 def test_an_unwritable_path_is_named(study, tmp_path):
     with pytest.raises(StorageError, match="absent"):
         write_report(study, tmp_path / "absent" / "report.html")
+
+
+def test_settings_in_a_message_are_set_as_code(read, study):
+    omission = Omission("channel", "FSC-A", "Name it in `markers` <b>to use it</b>.")
+    page = read(replace(study, omissions=[omission])).page
+    assert page.inner_text("#omitted summary code") == "markers"
+    assert "<b>to use it</b>" in page.inner_text("#omitted summary")
