@@ -1,6 +1,6 @@
 """A cohort that an atlas has labelled, and the place of each of its cells."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -44,7 +44,8 @@ class Applied:
     columns: tuple[int, ...]
 
     @classmethod
-    def of(cls, cohort: Cohort, labels: str | None) -> "Applied":
+    def of(cls, cohort: Cohort, labels: str | None, *, whole: bool = False) -> "Applied":
+        """With `whole`, the cohort is narrowed no further than it was when it was labelled."""
         if not isinstance(cohort, Cohort):
             raise UsageError("Give a cohort that an atlas has labelled, such as `lake.cohort()`.")
         sets = LabelStore(cohort.bucket).all()
@@ -55,6 +56,9 @@ class Applied:
                 if made
                 else "No atlas has labelled this lake. Use `cl.label(cohort, cl.atlas.Atlas(...))`."
             )
+        if whole:
+            members = {name: replace(one, gates=()) for name, one in cohort.members.items()}
+            cohort = replace(cohort, members=members, narrowed=())
         cohort = labelled(cohort, labels or made[0])
         assert cohort.labels is not None
         own, names = cohort.labels, {one.definition: name for name, one in sets.items()}

@@ -40,6 +40,8 @@ def discover(levels: Sequence[Level], novel_share: float, reference: Reference) 
         named, cautions = name_by_rules(means, level.names, prefix)
         if (noise := 1 - found.mean()) > _MUCH_NOISE:
             cautions.append(f"DBSCAN leaves {noise:.0%} of the cells in no cluster. Raise `eps`.")
+        if len(means) == 1 and not level.clusters:
+            cautions.append("DBSCAN finds one cluster. Lower `eps` or `neighbours` to divide it.")
         draft.cautions += [f"In {where}: {caution}" for caution in cautions]
         names = list(dict.fromkeys([*(name for name in level.names if name in named), *named]))
         described = tuple(

@@ -1,38 +1,29 @@
 """An atlas as a way of labelling: fitted on reference samples, trained from labels, or frozen."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
-from cytolake.atlas.embedding import require_umap
 from cytolake.atlas.events import Placer
-from cytolake.atlas.files import as_bytes, from_bytes, kept, read_file
-from cytolake.atlas.fitting import discover, train
+from cytolake.atlas.files import from_bytes, kept, read_file
 from cytolake.atlas.frozen import FrozenAtlas, is_novel
 from cytolake.atlas.levels import MOST_CELLS, MOST_LEVELS, Level
-from cytolake.atlas.reference import Drawing, Reference, restricted, spelled, widened
+from cytolake.atlas.pinning import FITTING, pinned
 from cytolake.atlas.scales import misfits, on_scale
 from cytolake.cohort import Cohort
 from cytolake.cohort.events import Block
-from cytolake.cohort.filters import matching
-from cytolake.errors import CytolakeWarning, UsageError, counted, some
+from cytolake.errors import CytolakeWarning, UsageError, some
 from cytolake.formats.locations import absolute
 from cytolake.notes import Choice
 from cytolake.populations.channels import only
 from cytolake.populations.labeller import FilePath, Labelled, Labeller, Rule, Scheme
 from cytolake.prepare import Recipe
 from cytolake.store.atlases import AtlasName, AtlasStore
-from cytolake.store.bucket import Bucket
 from cytolake.store.keys import digest
-from cytolake.store.labels import LabelSet, LabelStore, Population
-from cytolake.store.pins import Fitted, Pins
-
-_FITTING = ("reference", "labels", "populations", "markers", "cells", "levels", "novel_share")
 
 
 class Atlas(Labeller):
@@ -71,11 +62,12 @@ class Atlas(Labeller):
     """Apply the atlas in this file, from `cytolake.atlas.save`."""
     check_scale: bool = True
     """Refuse samples whose compensation or range is unlike that of a frozen atlas's reference."""
-    _content: str | None = PrivateAttr(None)
+    _kept: dict[str, str] = PrivateAttr(default_factory=dict)
+    """The atlas's hash, by the settings that it is for, so that an altered copy is fitted anew."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        fits = [name for name in _FITTING if getattr(self, name) != _default(name)]
+        fits = [name for name in FITTING if getattr(self, name) != _default(name)]
         if sum(map(bool, (fits, self.frozen, self.file))) > 1:
             raise ValueError(f"give only one of `frozen`, `file` and {some(fits) or 'a reference'}")
         parents = [level.within for level in self.levels]
@@ -90,7 +82,7 @@ class Atlas(Labeller):
     @classmethod
     def recalled(cls, settings: Mapping[str, Any], model: str) -> Self:
         atlas = cls.model_validate(settings)
-        atlas._content = model
+        atlas._kept = {atlas.model_dump_json(): model}
         return atlas
 
     def located(self, folder: str) -> Self:
@@ -116,9 +108,7 @@ class Atlas(Labeller):
             content = store.names.get(self.frozen).content
         else:
             settled = self.model_copy(update={"markers": self.markers or cohort.markers})
-            source = LabelStore(cohort.bucket).get(self.labels) if self.labels else None
-            question = [self.kind, self.version, settled._recipe, source and source.definition]
-            content, choices = cohort.pinned(question, partial(settled._fit, cohort, source))
+            content, choices = pinned(settled, cohort)
         if self.freeze_as:
             entry = AtlasName(name=self.freeze_as, content=content)
             earlier = None if cohort.pins.refit else store.names.find(entry.name)
@@ -128,7 +118,7 @@ class Atlas(Labeller):
                     "replace it with --refit (refit=True)."
                 )
             store.names.freeze(entry.name, entry, replace=cohort.pins.refit)
-        settled._content = content
+        settled._kept = {settled.model_dump_json(): content}
         for caution in cautions(settled.atlas(cohort), cohort):
             warnings.warn(caution, CytolakeWarning, stacklevel=4)
         return settled, choices
@@ -161,54 +151,8 @@ class Atlas(Labeller):
         )
 
     @property
-    def _recipe(self) -> list[Any]:
-        # Keys are sorted in a digest, but the order of naming rules matters.
-        fields = self.model_dump(mode="json", include=set(_FITTING))
-        return [fields, [list(level.names) for level in self.levels]]
-
-    def _fit(self, cohort: Cohort, source: LabelSet | None) -> Fitted:
-        if self.reference:
-            if (chosen := matching(cohort.samples, self.reference)).empty:
-                raise UsageError(
-                    f"No sample of the cohort passes `reference: {self.reference}`. Check its "
-                    "spelling, and that the cohort's own `where` keeps the reference samples."
-                )
-            cohort = restricted(cohort, chosen)
-        asked, lists = list(cohort.members), [one.markers or self.markers for one in self.levels]
-        wanted = [marker for markers in lists for marker in markers or ()]
-        wanted += [marker for level in self.levels for marker in level.naming_markers]
-        cohort = widened(cohort, wanted)
-        levels = [
-            level.model_copy(update={"markers": spelled(cohort, markers or ())})
-            for level, markers in zip(self.levels, lists, strict=True)
-        ]
-        if any(len(level.markers or ()) < 2 for level in levels):
-            raise UsageError("An atlas needs two different markers or more. Add to `markers`.")
-        make: Callable[[Reference], FrozenAtlas] = partial(discover, levels, self.novel_share)
-        if source:
-            cohort = cohort.with_labels(source)
-            make = partial(train, _chosen(source, self.populations), levels[0], self.novel_share)
-        drawing = Drawing.of(cohort, wanted, self.cells)
-
-        def fit() -> Fitted:
-            if any(level.embedding == "umap" for level in levels):
-                require_umap()
-            return drawing.fit("Fitting the atlas", partial(_freeze, cohort.bucket, make)), []
-
-        # The same cells and settings give the same atlas, whichever cohort asks.
-        question = [
-            self.kind,
-            self.version,
-            self._recipe,
-            source and source.definition,
-            drawing.key,
-        ]
-        content, _ = Pins(cohort.bucket, cohort.pins.refit).get(question, fit)
-        reason = f"Up to {counted(drawing.cells, 'cell')} from each; new samples do not move it."
-        if unfit := [name for name in asked if name not in cohort.usable]:
-            reason += f" Left out, for lack of markers, labels or events: {some(unfit)}."
-        value = f"{counted(len(cohort.usable), 'sample')}: {some(cohort.usable, 12)}"
-        return content, [Choice("reference", value, reason)]
+    def _content(self) -> str | None:
+        return self._kept.get(self.model_dump_json())
 
 
 def cautions(atlas: FrozenAtlas, cohort: Cohort) -> list[str]:
@@ -216,28 +160,13 @@ def cautions(atlas: FrozenAtlas, cohort: Cohort) -> list[str]:
     found, gates = list(atlas.manifest.cautions), [name for _, name in cohort.narrowed]
     if lacking := [name for name in atlas.manifest.reference.within if name not in gates]:
         found.append(f"The atlas was fitted within {some(lacking)}, and this cohort is not.")
+    if further := [name for name in gates if name not in atlas.manifest.reference.within]:
+        found.append(f"This cohort is within {some(further)}, and the atlas's reference was not.")
     return found
 
 
 def _default(field: str) -> Any:
     return Atlas.model_fields[field].default
-
-
-def _chosen(source: LabelSet, names: tuple[str, ...] | None) -> dict[int, Population]:
-    """The chosen populations by their columns, each under its nearest ancestor that is chosen."""
-    wanted = {source.names[source.position(name)] for name in names or source.names}
-    stands_for: dict[str | None, str | None] = {None: None}
-    chosen = {}
-    for column, one in enumerate(source.populations):
-        parent = stands_for[one.parent]
-        stands_for[one.name] = one.name if one.name in wanted else parent
-        if one.name in wanted:
-            chosen[column] = Population(name=one.name, parent=parent)
-    return chosen
-
-
-def _freeze(bucket: Bucket, make: Callable[[Reference], FrozenAtlas], reference: Reference) -> str:
-    return AtlasStore(bucket).put(as_bytes(make(reference)))
 
 
 @dataclass(frozen=True)

@@ -69,10 +69,11 @@ def monitor(cohort: Cohort, labels: str | None = None) -> Monitoring:
     """Follow a cohort that an atlas has labelled over its visits, against the atlas's reference.
 
     Args:
-        cohort: Its `design` names the subject, visit and group columns.
+        cohort: Its `design` names the subject, visit and group columns. All cells that the
+            atlas labelled are counted, even if the cohort is now narrowed to some of them.
         labels: The label set's name, if atlases have made several.
     """
-    applied = Applied.of(cohort, labels)
+    applied = Applied.of(cohort, labels, whole=True)
     cohort, atlas = applied.cohort, applied.atlas
     assert cohort.labels is not None
     names, known = list(cohort.usable), set(atlas.manifest.reference.samples)

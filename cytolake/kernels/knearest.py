@@ -6,7 +6,7 @@ alone and ties go to the lower row, so no query affects another.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -209,7 +209,7 @@ def _scan(
         first = (boughs[leaves[each] // WIDTH] * WIDTH + leaves[each] % WIDTH) * LEAF
         least = simd.splat(np.int32(_FAR))
         for lane in range(0, LEAF, WIDTH):
-            distances = _distances(queries, query, targets, first + lane)
+            distances: Any = _distances(queries, query, targets, first + lane)
             store(lanes, lane, distances)
             least = min(least, distances)
         if least < np.int32(limit):

@@ -58,7 +58,6 @@ def test_an_atlas_trained_from_the_experts_labels_holds_on_other_patients(lake):
     scores = cl.atlas.evaluate(cohort, "column")
     assert set(scores.attrs["samples"]) == {"Case_7", "Case_8", "Case_9", "Case_10"}
     assert scores["f1"].drop("mast").mean() >= 0.88
-    print(scores, scores["f1"].drop("mast").mean())
 
 
 def test_b_cells_are_novel_to_a_reference_without_cd19(lake):

@@ -15,9 +15,11 @@ import pytest
 import cytolake as cl
 from cytolake.atlas import Atlas, Level
 from cytolake.atlas.files import as_bytes
+from cytolake.cohort.arrays import as_cohort
 from cytolake.errors import InputError, StorageError, UsageError
 from cytolake.populations import Gates, Phenotypes, population_table
 from cytolake.simulate.marrow import simulate_marrow
+from cytolake.store.events import CHUNK_ROWS
 
 QUICK = Atlas(reference="group == 'recovered'", levels=(Level(embedding="pca", clusters=4),))
 
@@ -136,6 +138,22 @@ def test_new_samples_are_labelled_without_moving_the_atlas(small, tmp_path):
     written = Atlas.model_validate(first.method.model_dump())
     assert cl.label(small.cohort(), written).labels.definition == first.labels.definition
     assert len(cl.atlas.fit(small.cohort(refit=True), **dict(QUICK)).cells) == 3_000
+
+
+def test_an_altered_copy_of_a_fitted_method_is_fitted_anew(small):
+    method = cl.label(small.cohort(), QUICK).method
+    assert len(method.model_copy(update={"cells": 50}).atlas(small.cohort()).cells) == 150
+
+
+def test_a_sample_of_several_chunks_gets_the_labels_of_its_cells(marrow, file):
+    rows = np.random.default_rng(0).integers(len(marrow.cells), size=CHUNK_ROWS + 500)
+    expected = marrow.cells.iloc[rows].reset_index(drop=True)
+    cohort = as_cohort({"long": expected[list(marrow.atlas.markers)]})
+    cl.label(cohort, Atlas(file=file))
+    found = cl.atlas.cells(cohort).compute().reset_index(drop=True).drop(columns="sample")
+    np.testing.assert_array_equal(found.pop("event"), expected.index)
+    pd.testing.assert_frame_equal(found, expected[found.columns], check_exact=True)
+    assert len(cohort.within("B").events()) == (expected["population_1"] == "B").sum()
 
 
 def test_names_and_order_of_samples_do_not_matter(marrow):

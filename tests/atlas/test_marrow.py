@@ -64,6 +64,8 @@ def test_labels_are_an_ordinary_set(marrow, monitored):
     mature = marrow.cells.query("population == 'mature'")
     inside = cl.atlas.cells(marrow.cohort.within("atlas:mature"), "atlas").compute()
     np.testing.assert_array_equal(inside[["event", "x_2"]], mature[["event", "x_2"]])
+    narrowed = cl.atlas.monitor(marrow.cohort.within("atlas:B"), "atlas")
+    pd.testing.assert_frame_equal(narrowed.table, monitored.table)
 
 
 def test_monitoring_counts_the_clone_in_each_sample(marrow, monitored):
