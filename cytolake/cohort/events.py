@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -148,6 +148,24 @@ class Sample:
         sizes = self.stored.chunk_sizes
         start = sum(sizes[:number])
         return membership.between(start, start + sizes[number])
+
+
+@dataclass(frozen=True)
+class SampleJob:
+    """A sample with settings of its own, as the engine takes a sample. Subclasses add a `key`."""
+
+    sample: Sample
+
+    @property
+    def bucket(self) -> Bucket:
+        return self.sample.bucket
+
+    @property
+    def size(self) -> int:
+        return self.sample.size
+
+    def open(self) -> Self:
+        return self
 
 
 def _projected(values: np.ndarray, centre: np.ndarray, loadings: np.ndarray) -> np.ndarray:

@@ -21,11 +21,14 @@ def rank_tables(bits: np.ndarray, columns: np.ndarray) -> np.ndarray:
         counts[:] = 0
         for row in range(len(bits)):
             counts[bits[row, column] >> _DROPPED] += 1
-        below = 0
+        below, rank = 0, 0
         for order in range(_CELLS):
             cell = _CELLS - 1 - order if order < half else order - half  # Negatives run backwards.
-            tables[place, cell] = int((2 * below + counts[cell]) * scale + 0.5)
-            below += counts[cell]
+            tables[place, cell] = rank
+            if counts[cell]:
+                tables[place, cell] = int((2 * below + counts[cell]) * scale + 0.5)
+                below += counts[cell]
+                rank = int(2 * below * scale + 0.5)
     return tables
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from cytolake.cohort import Cohort
 from cytolake.cohort.cohort import Within
-from cytolake.cohort.events import Block, Sample
+from cytolake.cohort.events import Block, Sample, SampleJob
 from cytolake.engine.samples import Summary, map_samples
 from cytolake.errors import InputError, UsageError, counted, some
 from cytolake.formats.event_columns import in_chunks
@@ -116,7 +116,7 @@ def make_labels(
         raise InputError(f"No sample can be labelled. {omissions[0].name}: {omissions[0].reason}")
     labelled = list(jobs)
     # A sample with no event in the gate is covered all the same, with nothing in any population.
-    empty = (omission.name for omission in asked.census.omissions if _is_empty(omission))
+    empty = (o.name for o in asked.census.omissions if asked.narrowed and _is_empty(o))
     jobs |= {name: _Job(_bare(asked.members[name]), _Nobody(len(names)), ()) for name in empty}
     summary = _Label(method=f"{method.kind} {method.version}", populations=names)
     results = dict(zip(jobs, map_samples("Labelling", list(jobs.values()), summary), strict=True))
@@ -203,27 +203,13 @@ class _Nobody:
 
 
 @dataclass(frozen=True)
-class _Job:
-    """A sample with its own rule, as the engine takes a sample."""
-
-    sample: Sample
+class _Job(SampleJob):
     rule: Rule
     reads: tuple[int, ...] | None
 
     @property
     def key(self) -> str:
         return digest(self.sample.key, self.rule.key, self.reads)
-
-    @property
-    def bucket(self) -> Bucket:
-        return self.sample.bucket
-
-    @property
-    def size(self) -> int:
-        return self.sample.size
-
-    def open(self) -> "_Job":
-        return self
 
     def block(self, number: int) -> Block:
         sample = self.sample

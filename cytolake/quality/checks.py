@@ -1,6 +1,6 @@
 """Checks of whole samples. They flag a sample, and never leave one out."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,9 +11,10 @@ import xarray as xr
 from cytolake.cohort import Cohort
 from cytolake.errors import UsageError, counted
 from cytolake.prepare.roles import instrument_role
+from cytolake.quality.isolation import far_from_batch, far_from_subject
 from cytolake.quality.layout import Inapplicable
 from cytolake.quality.profiles import profiles
-from cytolake.quality.pulses import CROWDED, median_and_spread
+from cytolake.quality.pulses import CROWDED
 from cytolake.store.derived import Arrays
 
 _ENOUGH_EVENTS, _FEWEST_EVENTS = 1_000, 100
@@ -23,7 +24,7 @@ _SMALLEST_SLOPE = 0.03
 _CLEAR_OF_NOISE = 5
 _TIGHT = 0.3
 """The range of a ratio, over its median, below which two markers rise as one."""
-_TIMES_USUAL, _DEVIATIONS = 2, 6
+_TIMES_USUAL = 2
 
 
 class Flag(NamedTuple):
@@ -64,8 +65,8 @@ def check_samples(cohort: Cohort, distances: xr.Dataset | None = None) -> Sample
         "dead channel": _dead_channels(found, cohort.markers),
         "saturated channel": _saturated(found),
         "compensation": _compensation(found, cohort.markers),
-        "far from its batch": _far(cohort, distances, "batch", _from_batch),
-        "far from its subject": _far(cohort, distances, "subject", _from_subject),
+        "far from its batch": _far(cohort, distances, "batch"),
+        "far from its subject": _far(cohort, distances, "subject"),
     }
     rows, skipped = [], {}
     for check, flags in checks.items():
@@ -121,10 +122,10 @@ def _saturated(found: Mapping[str, Arrays]) -> Iterator[Flag]:
         for detector, share in zip(
             profile["detectors"].tolist(), profile["saturated"], strict=True
         ):
-            if share > CROWDED:
+            if share > CROWDED / 2:
                 detail = (
-                    f"{share:.0%} of its events are at the upper limit of {detector}. They are too "
-                    "many to mask, and their values are too low."
+                    f"{share:.0%} of its events are at the upper limit of {detector}. They are "
+                    "not masked, and their values are too low."
                 )
                 yield Flag(name, detector, detail)
 
@@ -138,12 +139,12 @@ def _compensation(found: Mapping[str, Arrays], markers: Sequence[str]) -> Iterat
         (low, slope, high), heights = profile["slopes"], profile["heights"]
         bright = heights.diagonal()[:, None] > _CLEAR_OF_NOISE
         # No biology takes a signal below zero, whereas a diagonal must also be unusual.
-        over = (high < -_SMALLEST_SLOPE) & (heights < -1)
+        over = (high < -_SMALLEST_SLOPE) & (heights < -_CLEAR_OF_NOISE)
         under = (high - low < _TIGHT * slope) & (heights > _CLEAR_OF_NOISE)
         under &= low > np.maximum(_TIMES_USUAL * usual, _SMALLEST_SLOPE)
         wrong = (over | under) & bright & pairs
         if wrong.any():
-            a, b = np.unravel_index(np.where(wrong, np.abs(heights), 0).argmax(), wrong.shape)
+            a, b = divmod(int(np.where(wrong, np.abs(heights), 0).argmax()), len(markers))
             detail = (
                 f"In the cells brightest for {markers[a]}, {markers[b]} reads {slope[a, b]:+.0%} "
                 f"of {markers[a]}, which suggests {'over' if over[a, b] else 'under'}compensation."
@@ -153,50 +154,12 @@ def _compensation(found: Mapping[str, Arrays], markers: Sequence[str]) -> Iterat
             yield Flag(name, markers[b], detail)
 
 
-Judge = Callable[[np.ndarray, np.ndarray], Iterator[tuple[int, str]]]
-
-
-def _far(cohort: Cohort, d: xr.Dataset | None, role: str, judge: Judge) -> Iterator[Flag]:
+def _far(cohort: Cohort, d: xr.Dataset | None, role: str) -> Iterator[Flag]:
     column = getattr(cohort.design, role)
     if d is None or column is None:
         raise Inapplicable(f"The design names no {role}." if d else "No distances were given.")
     names = d["sample"].values.tolist()
     groups = pd.factorize(cohort.samples[column].reindex(names))[0]
-    for place, detail in judge(d["distance"].sel(other=names).values, groups):
+    judge = far_from_batch if role == "batch" else far_from_subject
+    for place, detail in judge(d["distance"].sel(other=names).values, groups, names):
         yield Flag(names[place], "", detail)
-
-
-def _excessive(gaps: np.ndarray) -> np.ndarray:
-    """Each gap over the usual one, or 0 where it is within their scatter."""
-    usual, spread = median_and_spread(gaps)
-    beyond = gaps > max(_TIMES_USUAL * usual, usual + _DEVIATIONS * spread)
-    return np.where(beyond, gaps / usual, 0) if usual > 0 else 0 * gaps
-
-
-def _mates(matrix: np.ndarray, groups: np.ndarray, least: int) -> list[tuple[np.ndarray, ...]]:
-    """For each large enough group, its places and each one's distances to the rest, rising."""
-    members = (np.flatnonzero(groups == group) for group in range(groups.max() + 1))
-    return [(m, np.sort(matrix[np.ix_(m, m)])[:, 1:]) for m in members if len(m) >= least]
-
-
-def _from_batch(matrix: np.ndarray, batches: np.ndarray) -> Iterator[tuple[int, str]]:
-    if not (mates := _mates(matrix, batches, _LEAST_PEERS)):
-        raise Inapplicable(f"No batch has {_LEAST_PEERS} samples.")
-    for places, gaps in mates:
-        # The nearest quarter, so that the smaller of two arms is not called far.
-        for place, times in zip(places, _excessive(gaps[:, len(places) // 4]), strict=True):
-            if times:
-                yield place, f"It is {times:.1f} times as far from its batch as is usual there."
-
-
-def _from_subject(matrix: np.ndarray, subjects: np.ndarray) -> Iterator[tuple[int, str]]:
-    if len(mates := _mates(matrix, subjects, 2)) < _LEAST_PEERS:
-        raise Inapplicable(f"Fewer than {_LEAST_PEERS} subjects have several samples.")
-    places = np.concatenate([own for own, _ in mates])
-    nearest = np.concatenate([gaps[:, 0] for _, gaps in mates])
-    # A response to treatment moves a sample too, but seldom further than from a stranger.
-    stranger = np.median([np.median(matrix[at, subjects != subjects[at]]) for at in places])
-    for place, gap, times in zip(places, nearest, _excessive(nearest), strict=True):
-        if times and gap > stranger / 2:
-            detail = f"It is {times:.1f} times as far from its subject's other samples as is usual."
-            yield place, f"{detail} Check its label and its staining."

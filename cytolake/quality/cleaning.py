@@ -11,7 +11,6 @@ from cytolake.cohort import Cohort
 from cytolake.cohort.events import Gate, Sample
 from cytolake.engine.samples import map_samples
 from cytolake.errors import UsageError, counted, some, suggest
-from cytolake.formats.fcs.timing import time_step
 from cytolake.notes import Choice, Omission, warn_of
 from cytolake.prepare import describe_channels
 from cytolake.quality import peacoqc
@@ -19,7 +18,7 @@ from cytolake.quality.gate import count_kept, gate_masks
 from cytolake.quality.layout import layout_of
 from cytolake.quality.scanning import SCANNED, Job, Scan
 from cytolake.quality.settings import Mask, QualitySettings
-from cytolake.quality.traces import Trace
+from cytolake.quality.traces import Trace, trace_of
 from cytolake.settings import from_arguments
 from cytolake.store.derived import Arrays
 from cytolake.store.events import StoredEvents
@@ -75,7 +74,7 @@ class Cleaning:
 
 
 def clean(cohort: Cohort, **settings: Any) -> Cleaning:
-    """Mask unstable stretches, margin events and doublets. Each sample is read only once, ever.
+    """Mask unstable stretches, margin events and doublets. The lake keeps the masks.
 
     Args:
         cohort: The samples. Masks are judged on whole files, even if it is narrowed.
@@ -104,7 +103,7 @@ def apply_masks(cohort: Cohort, settings: QualitySettings) -> Cleaning:
     attrition = ledger.attrition()
     masked = cohort
     if settings.masks:
-        described = settings.model_dump(mode="json", include=set(settings.masks))
+        described = settings.model_dump(mode="json", exclude={"unmasked", "checks"})
         masked = cohort.then(Masking(ledger.gates, {"masks": described, "gate": definition}))
     removed = attrition[settings.masks].fillna(0)
     omissions = ledger.problems + [
@@ -115,7 +114,7 @@ def apply_masks(cohort: Cohort, settings: QualitySettings) -> Cleaning:
     ]
     skipped = pd.DataFrame(ledger.skipped, columns=["sample", "mask", "reason"])
     traces = {
-        name: _trace(cohort, name, scan, masked="unstable" in ledger.counts[name])
+        name: trace_of(cohort, name, scan, masked="unstable" in ledger.counts[name])
         for name, scan in scans.items()
         if "spans" in scan
     }
@@ -203,21 +202,6 @@ def _mask_array(member: Sample, scan: Arrays) -> StoredEvents:
     content = str(scan["content"])
     return StoredEvents(
         member.bucket, content, member.size, len(SCANNED), "bool", MEMBERSHIP_FOLDER
-    )
-
-
-def _trace(cohort: Cohort, name: str, scan: Arrays, *, masked: bool) -> Trace:
-    layout = layout_of(cohort, name)
-    assert layout is not None
-    step = time_step(cohort.headers[name]) if len(layout.clocks) == 1 else None
-    return Trace(
-        sample=name,
-        channels=[layout.labels[place] for place in layout.signals],
-        percentiles=scan["percentiles"],
-        edges=scan["edges"] * (step or 1),
-        counts=scan["counts"],
-        spans=scan["spans"][: None if masked else 0] * (step or 1),
-        unit="s" if step else "ticks",
     )
 
 

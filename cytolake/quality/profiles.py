@@ -25,7 +25,7 @@ class _Job(Job):
 
 
 class _Profile(Summary):
-    name, version = "quality-profile", 1
+    name, version = "quality-profile", 2
 
     def summarise(self, job: _Job) -> Arrays:
         sample = job.sample
@@ -61,8 +61,9 @@ def _spill(sample: Sample, stored: np.ndarray) -> Arrays:
     markers = len(sample.recipe.markers)
     linear = replace(sample.recipe, transforms=(NoTransform(),) * markers).apply(stored)
     ordered = np.sort(linear.T)
-    # The dimmest events show the noise, even where all are above zero.
-    noise = ordered[:, len(linear) // 5] - ordered[:, len(linear) // 50]
+    # The tightest tenth of the events shows the noise, wherever spillover has put the others.
+    tenth = len(linear) // 10
+    noise = 2 * (ordered[:, tenth:] - ordered[:, :-tenth]).min(axis=1)
     slopes, heights = np.zeros((3, markers, markers)), np.zeros((markers, markers))
     ranks = [bright // 10, bright // 2, bright - 1 - bright // 10]
     for a in range(markers):

@@ -23,10 +23,16 @@ _EVENTS_A_STEP = 20
 _LEAST_EVENTS = 100
 
 
-def median_and_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Down the first axis. The spread is the MAD, scaled to a normal SD."""
-    median = np.median(values, axis=0)
-    return median, _MAD_TO_SD * np.median(np.abs(values - median), axis=0)
+def _median(values: np.ndarray) -> float:
+    """Of finite values, several times sooner than `np.median`."""
+    ordered = np.sort(values)
+    return float(ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
+
+
+def median_and_spread(values: np.ndarray) -> tuple[float, float]:
+    """The spread is the MAD, scaled to a normal SD."""
+    median = _median(values)
+    return median, _MAD_TO_SD * _median(np.abs(values - median))
 
 
 class Limit(NamedTuple):
@@ -47,7 +53,8 @@ def upper_limits(stored: np.ndarray, layout: Layout, columns: Sequence[int]) -> 
         if (span := layout.channels[column].range) is None:
             continue
         values = np.ascontiguousarray(stored[:, column])
-        top = float(np.fmax.reduce(values))
+        top = float(values.max())
+        top = float(np.fmax.reduce(values)) if np.isnan(top) else top
         ties = np.count_nonzero(values == top)
         if ties > 1 and _NEAR_RANGE * span <= top < np.inf:
             limits.append(Limit(column, top, ties / len(values)))
@@ -101,9 +108,9 @@ class Doublets:
             return cls(layout, np.zeros(1), np.array([limit]))
         # A large cell has a long pulse too, but a higher one, so it is judged among its like.
         steps = np.floor(_STEPS_AN_OCTAVE * np.log2(height))
-        levels, counts = np.unique(steps[height >= np.median(height)], return_counts=True)
+        levels, counts = np.unique(steps[height >= _median(height)], return_counts=True)
         levels = levels[counts >= min(_EVENTS_A_STEP, counts.max())]
-        local = np.maximum.accumulate([max(usual, np.median(ratio[steps == s])) for s in levels])
+        local = np.maximum.accumulate([max(usual, _median(ratio[steps == s])) for s in levels])
         allowance = max(limit / usual, _LEAST_RATIO)
         return cls(layout, 2 ** (levels / _STEPS_AN_OCTAVE), local * allowance)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cytolake.cohort.events import Sample
+from cytolake.cohort.events import Sample, SampleJob
 from cytolake.engine.samples import Summary
 from cytolake.populations.labelling import store_membership
 from cytolake.quality import peacoqc
@@ -14,7 +14,6 @@ from cytolake.quality.layout import Inapplicable, Layout
 from cytolake.quality.pulses import Doublets, Margins
 from cytolake.quality.settings import MASKS
 from cytolake.quality.stability import RUN, Timeline
-from cytolake.store.bucket import Bucket
 from cytolake.store.derived import Arrays
 from cytolake.store.keys import digest
 
@@ -25,26 +24,12 @@ _REFERENCE_EVENTS = 20_000
 
 
 @dataclass(frozen=True)
-class Job:
-    """A sample with its layout, as the engine takes a sample."""
-
-    sample: Sample
+class Job(SampleJob):
     layout: Layout
 
     @property
     def key(self) -> str:
         return digest(self.sample.key, repr(self.layout))
-
-    @property
-    def bucket(self) -> Bucket:
-        return self.sample.bucket
-
-    @property
-    def size(self) -> int:
-        return self.sample.size
-
-    def open(self) -> "Job":
-        return self
 
 
 class Scan(Summary):

@@ -23,9 +23,11 @@ _TRACE_POINTS = 200
 
 def unstable_runs(ranks: np.ndarray) -> np.ndarray:
     """Which runs to mask, given their (runs, channels) mean ranks from 0 to 1."""
-    bins = (ranks[1:] + ranks[:-1]) / 2
-    usual, spread = median_and_spread(bins)
-    departure = (np.abs(bins - usual) / np.maximum(spread, _SAMPLING_ERROR)).max(axis=1)
+    departure = np.zeros(len(ranks) - 1)
+    for channel in ranks.T:
+        bins = (channel[1:] + channel[:-1]) / 2
+        usual, spread = median_and_spread(bins)
+        np.maximum(departure, np.abs(bins - usual) / max(spread, _SAMPLING_ERROR), out=departure)
     doubtful = departure > _DEVIATIONS_BESIDE
     stretch = np.cumsum(~doubtful)
     unstable = doubtful & np.isin(stretch, stretch[departure > _DEVIATIONS])
@@ -71,7 +73,7 @@ class Timeline:
         """Of the whole runs."""
         from cytolake.kernels.ranks import TOP
 
-        return self._sums[: self.events // RUN] / np.float32(RUN * TOP)
+        return np.divide(self._sums[: self.events // RUN], RUN * TOP, dtype=np.float32)
 
     def unstable(self) -> np.ndarray:
         """For each run. The last few events go with the run before them."""
@@ -88,8 +90,8 @@ class Timeline:
         means = np.add.reduceat(ranks, starts) / np.diff(edges)[:, None]
         return {
             "percentiles": (100 * means).astype(np.float16),
-            "edges": ticks[edges],
-            "counts": np.diff(edges) * RUN,
+            "edges": ticks[np.append(starts, -1)],
+            "counts": np.diff(starts * RUN, append=self.events),
             "spans": ticks[np.flatnonzero(np.diff(masked, prepend=0, append=0))].reshape(-1, 2),
         }
 

@@ -4,6 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cytolake.cohort import Cohort
+from cytolake.formats.fcs.timing import time_step
+from cytolake.quality.layout import layout_of
+from cytolake.store.derived import Arrays
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Trace:
@@ -24,3 +29,18 @@ class Trace:
 
     def __repr__(self) -> str:
         return f"<Trace of {self.sample}: {len(self.counts)} bins, {len(self.spans)} masked spans>"
+
+
+def trace_of(cohort: Cohort, name: str, scan: Arrays, *, masked: bool) -> Trace:
+    layout = layout_of(cohort, name)
+    assert layout is not None
+    step = time_step(cohort.headers[name]) if len(layout.clocks) == 1 else None
+    return Trace(
+        sample=name,
+        channels=[layout.labels[place] for place in layout.signals],
+        percentiles=scan["percentiles"],
+        edges=scan["edges"] * (step or 1),
+        counts=scan["counts"],
+        spans=scan["spans"][: None if masked else 0] * (step or 1),
+        unit="s" if step else "ticks",
+    )

@@ -1,4 +1,4 @@
-"""A simulated flow cytometer: spillover, gains, autofluorescence, noise and doublets."""
+"""A simulated flow cytometer: spillover, gains, autofluorescence, noise, doublets and clogs."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,6 +14,10 @@ TIME_STEP = 0.01
 
 _EVENTS_A_SECOND = 400
 _DOUBLET_SHARE = 0.015
+_CLOG_CHANCE = 0.1
+"""Of a tube that runs for long enough."""
+_CLOG_AFTER_EVENTS = 10_000
+_CLOG_SHARE, _CLOG_DIMMING = 0.06, 0.4
 
 
 class _Dye(NamedTuple):
@@ -103,4 +107,14 @@ class Cytometer:
         np.minimum(events, RANGE - 1, out=events)
         seconds = random.exponential(1 / _EVENTS_A_SECOND, count).cumsum()
         events[:, -1] = np.floor(seconds / TIME_STEP)
+        events[_clog(random, count), :-1] *= _CLOG_DIMMING
         return events, doublets
+
+
+def _clog(random: np.random.Generator, count: int) -> slice:
+    """The events that a clog pushes off the laser's focus: in most tubes, none."""
+    chance, place = random.spawn(1)[0].random(2)  # A stream of its own moves no other event.
+    if count < _CLOG_AFTER_EVENTS or chance >= _CLOG_CHANCE:
+        return slice(0)
+    start = int((0.1 + 0.7 * place) * count)
+    return slice(start, start + int(_CLOG_SHARE * count))

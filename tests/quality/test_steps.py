@@ -7,8 +7,10 @@ import pytest
 
 import cytolake as cl
 from cytolake.cohort.pooled import fit_to_pooled
-from cytolake.populations import Gates
+from cytolake.populations import Column, Gates
+from cytolake.prepare import Recipe
 from cytolake.simulate import simulate_cohort
+from tests.populations.cohorts import cells, ingested, names_of
 
 
 @dataclass(frozen=True)
@@ -74,3 +76,14 @@ def test_a_channel_stands_for_its_marker(lake):
     cohort = lake.cohort(markers=["CD3", "CD4"])
     assert cohort.with_markers(["BUV395-A"]).markers == ("CD3", "CD4")
     assert cohort.with_markers(["PE-Cy7-A", "CD19"]).markers == ("CD3", "CD4", "CD19")
+
+
+def test_a_rule_that_reads_no_marker_prepares_none(tmp_path, monkeypatch):
+    cohort = ingested(tmp_path, {"a": cells(0)}).cohort()
+    assert cohort.usable
+    scheme = Column.scheme
+    monkeypatch.setattr(Column, "scheme", lambda *given: replace(scheme(*given), reads=()))
+    monkeypatch.setattr(Recipe, "apply", None)
+    labels = cl.label(cohort, Column()).labels
+    monkeypatch.undo()
+    assert names_of(cohort, labels, "a") == cells(0)["label"].tolist()
