@@ -34,4 +34,4 @@ schemas: $(READY)
 
 lock:
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml --group dev --group bench --output-file requirements.lock
+		pyproject.toml --all-extras --group dev --group bench --output-file requirements.lock

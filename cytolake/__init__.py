@@ -61,7 +61,18 @@ _HOMES = {
     "run": "pipeline",
     "sinkhorn": "kernels.sinkhorn",
 }
-_PUBLIC_PACKAGES = ("audit", "graphs", "populations", "prepare", "report", "simulate", "stats")
+_PUBLIC_PACKAGES = (
+    "atlas",
+    "audit",
+    "batches",
+    "graphs",
+    "populations",
+    "prepare",
+    "quality",
+    "report",
+    "simulate",
+    "stats",
+)
 
 
 def __getattr__(name: str) -> Any:

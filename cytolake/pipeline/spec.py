@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
+from cytolake.atlas import Atlas
 from cytolake.audit import Audits
 from cytolake.formats.locations import absolute
 from cytolake.lake.options import IngestOptions
@@ -51,6 +52,13 @@ class Metrics(Settings):
     @property
     def wanted(self) -> list[Metric]:
         return [metric for _, metric in self if metric is not None]
+
+
+class Labels(LabelSettings):
+    """One label set: one way of labelling, perhaps within a population of an earlier set."""
+
+    atlas: Atlas | None = None
+    """A reference atlas: fitted to some of the samples, trained on their labels, or frozen."""
 
 
 class Explain(Settings):
@@ -100,8 +108,8 @@ class Pipeline(IngestOptions):
     """The sheet's subject, visit, group and batch columns. By default, found by their names."""
     prepare: Preparation = Preparation()
     """How stored values become the events that are analysed."""
-    labels: dict[str, LabelSettings] = Field(default_factory=dict)
-    """Named label sets, made in order: column, probabilities, phenotypes, gates or clusters."""
+    labels: dict[str, Labels] = Field(default_factory=dict)
+    """Label sets, made in order: column, probabilities, phenotypes, gates, clusters or atlas."""
     population: str | None = None
     """Narrows the whole analysis to one population of those sets, such as live CD45+ cells."""
     metrics: Annotated[

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
+from cytolake.atlas import monitor
 from cytolake.audit import audit_study
 from cytolake.errors import CytolakeWarning, counted
 from cytolake.metrics.matrix import measure
@@ -58,7 +59,9 @@ def make_study(plan: Plan, earlier: Sequence[Omission]) -> Study:
     )
     measured = populations.table if populations else None
     comparisons = run_statistics(cohort, measured, distances, pipeline.statistics)
-    made = [chapter for chapter in (populations, graphs, audit, comparisons) if chapter]
+    atlases = [name for name, entry in pipeline.labels.items() if entry.atlas]
+    monitoring = monitor(plan.labelled.whole, atlases[-1]) if atlases else None
+    made = [one for one in (populations, graphs, audit, comparisons, monitoring) if one]
     return Study(
         title=pipeline.title or Path(pipeline.located(plan.folder).out).name,
         samples=samples.drop(columns=[own for own in OWN_COLUMNS if own != "events"]),
@@ -78,6 +81,7 @@ def make_study(plan: Plan, earlier: Sequence[Omission]) -> Study:
         populations=populations,
         graphs=graphs,
         audit=audit,
+        monitoring=monitoring,
         comparisons=comparisons,
     )
 

@@ -17,10 +17,9 @@ from cytolake.populations.labeller import Labeller
 from cytolake.populations.labelling import make_labels
 from cytolake.populations.phenotypes import Phenotypes
 from cytolake.populations.probabilities import Probabilities
+from cytolake.populations.thresholds import edited_thresholds
 from cytolake.settings import Settings
 from cytolake.store.labels import LabelSet
-
-KINDS = ("column", "probabilities", "phenotypes", "gates", "clusters")
 
 
 def _short_for(labeller: type[Labeller], field: str, short: Any, written: Any) -> BeforeValidator:
@@ -54,19 +53,23 @@ class LabelSettings(Settings):
     def _bare_kind(cls, given: object) -> object:
         """`clusters`, or `clusters:` with nothing after it, asks for the defaults."""
         given = {given: None} if isinstance(given, str) else given
-        if isinstance(given, dict) and all(given.get(kind) is None for kind in KINDS):
-            return given | {kind: {} for kind in KINDS if kind in given}
+        if isinstance(given, dict) and all(given.get(kind) is None for kind in cls.kinds()):
+            return given | {kind: {} for kind in cls.kinds() if kind in given}
         return given
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if sum(getattr(self, kind) is not None for kind in KINDS) != 1:
-            raise ValueError(f"give exactly one of {', '.join(KINDS)}")
+        if sum(getattr(self, kind) is not None for kind in self.kinds()) != 1:
+            raise ValueError(f"give exactly one of {', '.join(self.kinds())}")
         return self
+
+    @classmethod
+    def kinds(cls) -> list[str]:
+        return [name for name in cls.model_fields if name != "within"]
 
     @property
     def method(self) -> Labeller:
-        return next(method for kind in KINDS if (method := getattr(self, kind)) is not None)
+        return next(found for kind in self.kinds() if (found := getattr(self, kind)) is not None)
 
     def located(self, folder: str) -> Self:
         """A copy in which every path is absolute, taking relative ones from `folder`."""
@@ -85,11 +88,17 @@ class LabelSets:
     omissions: list[Omission]
 
 
-def make_sets(cohort: Cohort, settings: Mapping[str, LabelSettings]) -> LabelSets:
-    """Make every set, in order. Given none, make the default one."""
+def make_sets(
+    cohort: Cohort,
+    settings: Mapping[str, LabelSettings],
+    thresholds: Mapping[str, float] | None = None,
+) -> LabelSets:
+    """Make every set, in order. Given none, make the default one, named by these thresholds."""
     made = LabelSets({}, {}, [], [])
     if not settings:
         method, choices = default_labeller(cohort)
+        if isinstance(method, Clusters):
+            method = Clusters(thresholds=edited_thresholds(cohort, thresholds) or None)
         made.choices.extend(choices)
         name = free_name(method.kind, cohort)
         settings = {name: LabelSettings.model_validate({method.kind: method})}

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cytolake.errors import counted
+from cytolake.populations.cluster_model import ATYPICAL
 from cytolake.populations.results import PopulationResults
 from cytolake.populations.table import FEWEST_EVENTS
 from cytolake.report.figures import composition
@@ -24,8 +25,9 @@ _ORIGINS = {
     "phenotypes": "the table of phenotypes",
     "gates": "the gates",
     "clusters": "automatic clustering",
+    "atlas": "the reference atlas",
 }
-_NOTABLY_UNLABELLED = 5
+_NOTABLE_PERCENT = 5
 
 
 def context(study: Study, results: PopulationResults) -> dict[str, Any]:
@@ -83,7 +85,8 @@ def findings(study: Study, results: PopulationResults) -> Iterator[Finding]:
     detail = f"Largest in the typical sample, as a share of {_whole(results)}: {sizes}."
     if "clusters" in results.labels.method:
         detail += " Clusters are named by their markers alone; check them before naming cell types."
-    if rare := [name for name in leaves if counts[name].median() < FEWEST_EVENTS]:
+    rare = [name for name in leaves if counts[name].median() < FEWEST_EVENTS and name != ATYPICAL]
+    if rare and not study.graphs:  # The graphs warn of these themselves.
         detail += (
             f" Too rare to describe in most samples, with under {FEWEST_EVENTS} cells: "
             f"{listed(rare) if len(rare) < 6 else counted(len(rare), 'population')}."
@@ -93,13 +96,23 @@ def findings(study: Study, results: PopulationResults) -> Iterator[Finding]:
         detail,
     )
 
+    if "clusters" in results.labels.method and ATYPICAL in leaves:
+        most = percent[ATYPICAL].nlargest(5)
+        most = most[most >= min(most.max(), _NOTABLE_PERCENT)]
+        yield Finding(
+            "Some kinds of cell occur in single samples only.",
+            f"They are counted together as “{ATYPICAL}”, which is "
+            f"{listed([f'{figures(share)}% of {name}' for name, share in most.items()])}. "
+            "Check the stains there: if those worked, the cells are peculiar to the sample.",
+            caution=True,
+        )
     if (
         results.labels.method.keys() & {"column", "phenotypes"}
         and not results.labels.method["within"]
     ):
-        tops = [p.name for p in results.labels.populations if p.parent is None]
+        tops = [p.name for p in results.labels.populations if p.parent not in percent]
         unlabelled = 100 - percent[tops].sum(axis=1)
-        if unlabelled.median() >= _NOTABLY_UNLABELLED:
+        if unlabelled.median() >= _NOTABLE_PERCENT:
             yield Finding(
                 "Some cells belong to no population.",
                 f"That is {figures(unlabelled.median())}% of the typical sample, and "

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from types import ModuleType
 
-from cytolake.report import audit, comparisons, composition, contexts, gating, graphs
+from cytolake.report import audit, comparisons, composition, contexts, gating, graphs, monitoring
 from cytolake.report.contexts import Context
 from cytolake.report.study import Study
 from cytolake.report.summary import Finding, summarise
@@ -15,6 +15,7 @@ _SHORT = {
     "map": "Map",
     "explained": "Arrows",
     "graphs": "Graphs",
+    "monitoring": "Atlas",
 }
 
 
@@ -63,6 +64,7 @@ SECTIONS = [
     Section("explained", "What the map follows", contexts.explained),
     _chapter(gating, "Gates", "gates"),
     _chapter(composition, "Populations", "populations"),
+    _chapter(monitoring, "Against the reference", "monitoring"),
     _chapter(comparisons, "Comparisons", "comparisons"),
     _chapter(graphs, "Population graphs", "graphs"),
     Section("coexpression", "Co-expression", contexts.coexpressed),

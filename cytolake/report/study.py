@@ -10,6 +10,7 @@ from cytolake.notes import Choice, Omission
 from cytolake.settings import Design
 
 if TYPE_CHECKING:
+    from cytolake.atlas.monitoring import Monitoring
     from cytolake.audit import Audited
     from cytolake.metrics.population_graphs import GraphResults
     from cytolake.populations.results import PopulationResults
@@ -53,6 +54,7 @@ class Study:
     """For each label set that was made by gates."""
     populations: "PopulationResults | None" = None
     graphs: "GraphResults | None" = None
+    monitoring: "Monitoring | None" = None
     audit: "Audited | None" = None
     comparisons: "StatisticsResults | None" = None
 

@@ -99,7 +99,10 @@ def _associations(study: Study) -> Iterator[Finding]:
     tests = tests[(tests["kind"] == "covariate") & tests["q"].notna()]
     design = study.design
     if study.comparisons:  # They test these columns better, allowing for the batch.
-        tests = tests[~tests["quantity"].isin(set(study.comparisons.comparisons["column"]))]
+        compared, whole = study.comparisons.comparisons, study.comparisons.permanova
+        tests = tests[
+            ~tests["quantity"].isin({*compared["column"], *whole["term"]} - {design.batch})
+        ]
     roles = [design.batch, design.group, design.visit]
     linked = tests[tests["q"] <= SIGNIFICANT].sort_values("r2", ascending=False, kind="stable")
     others = [name for name in linked["quantity"].unique() if name not in roles][:_OTHER_COLUMNS]

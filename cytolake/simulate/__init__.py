@@ -1,6 +1,7 @@
 """Simulated cohorts with known answers, for the demo, the tests and the benchmarks."""
 
 from cytolake.simulate.aml import simulate_aml
+from cytolake.simulate.marrow import simulate_marrow
 from cytolake.simulate.trial import SimulatedCohort, simulate_cohort
 
-__all__ = ["SimulatedCohort", "simulate_aml", "simulate_cohort"]
+__all__ = ["SimulatedCohort", "simulate_aml", "simulate_cohort", "simulate_marrow"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cytolake.simulate import simulate_aml, simulate_cohort
+from cytolake.simulate import simulate_aml, simulate_cohort, simulate_marrow
 
 PIPELINES = Path(__file__).parents[2] / "pipelines"
 
@@ -15,6 +15,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pipelines")
     simulate_cohort(folder / "simulated", subjects=6, events=(2_000, 3_000))
     simulate_aml(folder / "simulated-aml", events=2_000)
+    simulate_marrow(folder / "simulated-marrow")
     return folder
 
 

@@ -43,7 +43,9 @@ def test_a_link_that_the_first_metric_misses_is_hedged(study):
 )
 def test_distances_are_judged_against_the_noise_floor(study, floor, verdict):
     d = study.distances["sinkhorn"].assign(noise_floor=("sample", np.full(60, floor)))
-    assert verdict in findings(replace(study, distances=study.distances | {"sinkhorn": d}))[0]
+    assert verdict in " ".join(
+        findings(replace(study, distances=study.distances | {"sinkhorn": d}))
+    )
 
 
 def test_unconverged_pairs_are_counted(study):
