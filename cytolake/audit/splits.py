@@ -48,6 +48,8 @@ class Split(Settings):
 
     name: str
     splitting: Splitting
+    column: str = "sample"
+    """The column that named the subjects."""
     subjects: dict[str, str] = Field(repr=False)
     """Of each sample."""
     contents: dict[str, str] = Field(repr=False)
@@ -75,6 +77,23 @@ class Split(Settings):
         table = pd.DataFrame({"subject": self.subjects}).rename_axis("sample")
         roles = ["test" if sample in self.test else "reference" for sample in table.index]
         return table.assign(role=roles, fold=pd.Series(folds, dtype="Int64"))
+
+    def leak(self, samples: pd.DataFrame) -> str | None:
+        """How it leaks by the subjects of this table, which may have been corrected since."""
+        if self.column not in samples:
+            return None
+        named = _as_text(samples[self.column].dropna())
+        subjects = {sample: named.get(sample, old) for sample, old in self.subjects.items()}
+        try:
+            from_arguments(Split, dict(self) | {"subjects": subjects})
+        except UsageError as error:
+            return f"The sheet has changed since the split was made. {error} Make it again."
+        return None
+
+    def checked(self, samples: pd.DataFrame) -> Self:
+        if leak := self.leak(samples):
+            raise InputError(f"The split {self.name!r} cannot be used. {leak}")
+        return self
 
     @model_validator(mode="after")
     def _leaks_nothing(self) -> Self:
@@ -121,7 +140,8 @@ def split(cohort: Cohort, name: str, *, replace: bool = False, **settings: Any) 
     if not isinstance(cohort, Cohort) or not isinstance(name, str):
         raise UsageError("Give a cohort and a name: `cl.audit.split(lake.cohort(), 'study')`.")
     asked = from_arguments(Splitting, settings)
-    subjects = _subjects(cohort, asked.subject or cohort.design.subject)
+    column = asked.subject or cohort.design.subject
+    subjects = _subjects(cohort, column)
     contents = {sample: member.stored.content for sample, member in cohort.members.items()}
     groups: dict[str, list[str]] = {}
     for sample, subject in subjects.items():
@@ -144,6 +164,11 @@ def split(cohort: Cohort, name: str, *, replace: bool = False, **settings: Any) 
 
     if isinstance(asked.test, float):
         test = _flat(shuffled(subjects, "test")[: round(asked.test * len(groups))])
+        if asked.test and not test:
+            raise UsageError(
+                f"A share of {asked.test:g} of {counted(len(groups), 'subject')} holds out nobody. "
+                "Raise `test`, or set it to 0."
+            )
     else:
         test = _flat(_named(asked.test, groups, subjects))
     reference = _without(subjects, test)
@@ -155,18 +180,17 @@ def split(cohort: Cohort, name: str, *, replace: bool = False, **settings: Any) 
         dealt(_without(reference, held), asked.inner, number) if asked.inner else []
         for number, held in enumerate(held_out)
     ]
-    fields = {"name": name, "splitting": asked, "subjects": subjects, "contents": contents}
-    made = from_arguments(
-        Split, fields | {"test": test, "held_out": held_out, "inner_held_out": inner}
-    )
+    whose = {"column": column, "subjects": subjects, "contents": contents}
+    sides = {"test": test, "held_out": held_out, "inner_held_out": inner}
+    made = from_arguments(Split, {"name": name, "splitting": asked, **whose, **sides})
     splits(cohort.bucket).freeze(name, made, replace=replace)
     return made
 
 
 def load_split(lake: Lake, name: str) -> Split:
-    """The lake's split of that name."""
-    lake.snapshot()  # says so if there is no lake
-    return splits(Bucket(lake.address)).get(name)
+    """The lake's split of that name, unless corrections to the sheet have made it leak."""
+    samples = lake.samples
+    return splits(Bucket(lake.address)).get(name).checked(samples)
 
 
 def splits(bucket: Bucket) -> Shelf[Split]:
@@ -189,11 +213,15 @@ def _subjects(cohort: Cohort, column: str | None) -> dict[str, str]:
             f"{some(values.index[values.isna()])}: no {column!r} is given, so a split could leak "
             "a subject. Fill it in, or exclude those samples."
         )
-    subjects = values.convert_dtypes().astype(str)
+    subjects = _as_text(values)
     spellings = subjects.groupby(subjects.str.strip().str.casefold()).unique()
     if clash := next((list(names) for names in spellings if len(names) > 1), None):
         raise InputError(f"{some(map(repr, clash))} may be one subject. Spell them apart or alike.")
     return subjects.to_dict()
+
+
+def _as_text(subjects: pd.Series) -> pd.Series:
+    return subjects.convert_dtypes().astype(str)
 
 
 def _named(

@@ -1,6 +1,6 @@
 """The `audit:` block of a pipeline, and its results."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import pandas as pd
@@ -16,6 +16,7 @@ from cytolake.cohort import Cohort
 from cytolake.errors import UsageError, counted, some
 from cytolake.notes import Choice, Omission
 from cytolake.store.bounded import Sampling, manifests
+from cytolake.store.keys import digest
 
 
 class Audits(Auditing):
@@ -60,12 +61,14 @@ def audit_study(cohort: Cohort, settings: Audits, draws: Mapping[str, int]) -> A
     omissions = [omission for bounded in samples for omission in bounded.omissions]
     for audit in (*of_draws, *of_bounded):
         reasons = {fault.sample: fault.detail for fault in reversed(audit.faults)}
-        omissions += [
-            Omission(
-                "sample", s, f"Its {audit.name} subsample failed its audit. {why}", problem=True
-            )
-            for s, why in sorted((reasons | audit.not_audited).items())
-        ]
+        for what, whys in {
+            "failed its audit": reasons,
+            "was not audited": audit.not_audited,
+        }.items():
+            omissions += [
+                Omission("sample", s, f"Its {audit.name} subsample {what}. {why}", problem=True)
+                for s, why in sorted(whys.items())
+            ]
     covered = {f"bounded.{b.name}": b.manifest.parts.keys() for b in samples}
     choices = [
         Choice(
@@ -78,6 +81,7 @@ def audit_study(cohort: Cohort, settings: Audits, draws: Mapping[str, int]) -> A
         ).items()
         if (later := sorted(cohort.members.keys() - ids))
     ]
+    choices += [choice for bounded in samples for choice in _outdated(bounded, cohort)]
     return Audited(of_draws, of_bounded, made, choices, omissions)
 
 
@@ -89,10 +93,23 @@ def _bounded(cohort: Cohort, name: str, sampling: Sampling) -> Bounded:
     return Bounded(cohort.bucket, manifest)
 
 
+def _outdated(bounded: Bounded, cohort: Cohort) -> Iterator[Choice]:
+    """It is audited against the events that it was drawn from, which may not be the cohort's."""
+    setting, manifest = f"audit.bounded.{bounded.name}", bounded.manifest
+    remedy = "It is audited against the events of that time. A new name would draw from today's."
+    if digest(manifest.steps) != digest(cohort.scope):
+        yield Choice(setting, "kept as frozen, under other masks, gates or normalisation", remedy)
+    contents = {sample: member.stored.content for sample, member in cohort.members.items()}
+    if gone := [s for s, p in manifest.parts.items() if contents.get(s) != p.origin.entry.content]:
+        yield Choice(
+            setting, f"kept as frozen, with {some(gone)}, since changed or left out", remedy
+        )
+
+
 def _split(cohort: Cohort, name: str, splitting: Splitting) -> Split:
     made = splits(cohort.bucket).find(name) or split(cohort, name, **dict(splitting))
     _refuse_change("splits", name, made.splitting == splitting)
-    return made
+    return made.checked(cohort.samples)
 
 
 def _refuse_change(block: str, name: str, unchanged: bool) -> None:

@@ -91,6 +91,11 @@ def show_bounded(bounded: Bounded, *, as_json: bool, file: Path | None = None) -
 def _verified(verification: Verification) -> str:
     arrays, events = counted(verification.arrays, "array"), counted(verification.events, "event")
     outcome = "" if verification.findings else " Every byte matches its digest."
+    if outcome and verification.unrecorded:
+        files = counted(verification.unrecorded, "new file")
+        outcome += (
+            f" The catalogue has {files} with no digest to check until an audit has recorded one."
+        )
     return f"Read {arrays}, with {events}.{outcome}"
 
 

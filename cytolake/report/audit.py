@@ -16,11 +16,14 @@ _FAULTS_SHOWN = 200
 
 def context(study: Study, results: Audited) -> dict[str, Any] | None:
     audits = [(title, audit) for title, audit in _titled(results) if audit.samples]
-    if not (audits or results.draws or results.splits):
+    if not (results.bounded or results.draws or results.splits):
         return None
     return {
         "whole": listed([audit.name for audit in results.draws if not audit.samples]),
         "splits": results.splits,
+        "unjudged": [
+            (title, verdict(a)) for title, a in _titled(results) if not (a.samples or a.honest)
+        ],
         "audits": [
             {
                 "title": title,
@@ -46,10 +49,12 @@ def findings(study: Study, results: Audited) -> Iterator[Finding]:
             "cells, and differ from them by no more than chance.",
         )
     for title, audit in _titled(results):
-        if not audit.honest:
+        if audit.faults:
             first = audit.faults[0]
             detail = f"{verdict(audit)} In {first.sample}: {first.detail}"
             yield Finding(f"{title} cannot be trusted.", detail, caution=True)
+        elif audit.not_audited:
+            yield Finding(f"{title} could not be checked in full.", verdict(audit), caution=True)
         elif not audit.adequate:
             yield Finding(f"{title} is fair, but small.", adequacy(audit), caution=True)
         elif audit.sha256:
@@ -60,9 +65,12 @@ def verdict(audit: TransportAudit) -> str:
     if audit.honest:
         return "It is honest: it differs from the full data by no more than chance explains."
     failed = list(dict.fromkeys(fault.sample for fault in audit.faults))
-    return (
-        f"It differs from the full data by more than chance explains in "
-        f"{counted(len(failed), 'sample')}: {some(failed)}."
+    said = {
+        "It differs from the full data by more than chance explains in": failed,
+        "It could not be compared with the full data in": list(audit.not_audited),
+    }
+    return " ".join(
+        f"{what} {counted(len(ids), 'sample')}: {some(ids)}." for what, ids in said.items() if ids
     )
 
 
@@ -80,7 +88,8 @@ def adequacy(audit: TransportAudit) -> str:
             "sample would be enough."
         )
     else:
-        said.append("It is large enough for each sample as a whole.")
+        audited = "audited " * bool(audit.not_audited)
+        said.append(f"It is large enough for each {audited}sample as a whole.")
     if len(short := short.drop(ALL_CLASSES, errors="ignore")):
         said.append(
             f"Taken by class, it is too small for {some(map(repr, short.index), 8)}: that needs "

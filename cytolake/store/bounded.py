@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from cytolake.settings import Settings
+from cytolake.settings import Design, Settings
 from cytolake.store.bucket import Bucket
 from cytolake.store.entries import Entry
 from cytolake.store.events import StoredEvents
@@ -75,7 +75,7 @@ class Origin(Settings):
     files: tuple[File, ...] = ()
     labels: Array | None = None
     gates: tuple[tuple[Array, int], ...] = ()
-    """The populations that the cohort was narrowed to, as membership arrays and columns."""
+    """The cohort's populations and masks, as membership arrays and columns."""
     gate_seed: int = 0
 
 
@@ -105,7 +105,12 @@ class Manifest(Settings):
     adopted: bool = False
     """Whether it was drawn elsewhere, so that `sampling` is a claim and its rows are unknown."""
     preparation: dict[str, Any] = Field(default_factory=dict, repr=False)
-    """Of the cohort that it was drawn from."""
+    """Of the cohort that it was drawn from, as are all that follow."""
+    design: Design | None = None
+    steps: list[Any] = Field(default_factory=list)
+    """Its populations, masks and normalisation."""
+    adjustments: dict[str, str] = Field(default_factory=dict, repr=False)
+    """The digest of each sample's normalisation, which the stored values do not have."""
 
     @property
     def sha256(self) -> str:

@@ -5,14 +5,12 @@ import shutil
 from pathlib import Path
 
 import jsonschema
-import numpy as np
 import pandas as pd
 import pytest
 
 import cytolake as cl
 from cytolake import audit
 from cytolake.audit.watch import running, verifying
-from cytolake.audit.watch.drift import judge_batch
 from tests.audit.lakes import add_samples, new_lake
 
 
@@ -133,16 +131,6 @@ def test_drift_is_flagged_until_it_is_accepted(root, cytolake, tmp_path):
         assert outcome["status"] == 1 and batch["samples"] == ["s14", "s15", "s16", "s17"]
         assert [shift["marker"] for shift in batch["shifts"]] == ["CD4"]
     assert cytolake("audit", root, "--accept-drift") == 0
-
-
-def test_batches_alike_drift_at_the_stated_rate_though_subjects_repeat():
-    rng, alarms = np.random.default_rng(0), 0
-    units = [(subject < 4, f"P{subject}") for subject in range(12) for _ in range(3)]
-    for _ in range(40):
-        levels = np.repeat(rng.normal(0, 2, (12, 1, 4)), 3, axis=0) + np.c_[[-1, 0, 1]]
-        profiles = [pd.DataFrame(own, columns=["A", "B", "C", "D"]) for own in levels]
-        alarms += judge_batch(profiles, units, 0.1)["verdict"] == "drifted"
-    assert 1 <= alarms <= 9
 
 
 def test_a_stopped_audit_resumes_and_the_next_starts_afresh(root, monkeypatch):

@@ -73,7 +73,8 @@ def acquire_bounded(
     """`acquire`, for callers that report `Bounded.omissions` themselves."""
     check_request(name, ())
     from_arguments(IngestOptions, {"populations": populations})
-    settings = settings | {"strata": settings.get("strata") or STRATA}
+    if settings.get("strata") is None:
+        settings = settings | {"strata": STRATA}
     sampling = from_arguments(Sampling, settings | ({} if populations else {"blind": True}))
     if sampling.labels or not addresses:
         raise UsageError(

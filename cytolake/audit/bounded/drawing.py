@@ -22,6 +22,7 @@ from cytolake.settings import from_arguments
 from cytolake.store.bounded import Array, Manifest, Origin, Part, Sampling, manifests
 from cytolake.store.entries import OWN_COLUMNS, Entry
 from cytolake.store.events import StoredEvents
+from cytolake.store.labels import LabelSet
 
 NO_LABEL = "(no label)"
 
@@ -30,7 +31,7 @@ def draw(cohort: Cohort, name: str, *, replace: bool = False, **settings: Any) -
     """Draw a bounded sample from each of a cohort's samples, and freeze it in the lake.
 
     Args:
-        cohort: The samples. If it is narrowed to a population, only those events are drawn.
+        cohort: The samples. If it is narrowed or masked, only the events that it keeps are drawn.
         name: Drawing the same thing again under this name changes nothing.
         replace: Let it take the place of a different sample of that name.
         **settings: `budget`, `labels`, `blind`, `minimum`, `strata`, `seed` and `licence`.
@@ -113,11 +114,23 @@ def _corpora(
     known = len(cohort.omissions)
     if sampling.labels or not sampling.blind:
         cohort = labelled(cohort, sampling.labels)
-    classes = (*cohort.labels.names, NO_LABEL) if cohort.labels else UNDIVIDED
+    classes = _classes(cohort.labels) if cohort.labels else UNDIVIDED
     check_request(name, classes)
     sampling = sampling.model_copy(update={"labels": cohort.labels and cohort.labels.name})
     corpora = [LakeCorpus(_origin(cohort, s), classes, cohort.bucket) for s in cohort.members]
     return corpora, sampling, list(cohort.omissions[known:])
+
+
+def _classes(labels: LabelSet) -> tuple[str, ...]:
+    """A parent's class lacks its children's events, so it must not pass for the population."""
+    leaves = set(labels.leaves)
+    classes = (*(name if name in leaves else f"{name} (rest)" for name in labels.names), NO_LABEL)
+    if len(set(classes)) < len(classes):
+        raise InputError(
+            f"A population of {labels.name!r} has a name that bounded samples keep for themselves: "
+            f"{NO_LABEL!r}, or a parent's with ' (rest)'. Rename it."
+        )
+    return classes
 
 
 def _origin(cohort: Cohort, sample: str) -> Origin:
@@ -147,6 +160,9 @@ def _manifest(
         classes=classes,
         parts={sample: part for sample in sorted(parts) if (part := parts[sample])},
         preparation=cohort.preparation.model_dump(mode="json"),
+        design=cohort.design,
+        steps=cohort.scope,
+        adjustments={s: m.adjustment.key for s, m in cohort.members.items() if m.adjustment},
     )
 
 

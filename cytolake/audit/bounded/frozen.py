@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from cytolake.audit.bounded.as_cohort import bounded_cohort
+from cytolake.audit.bounded.as_cohort import normalised_as, prepared, with_classes
 from cytolake.audit.bounded.corpus import corpus_of
 from cytolake.audit.bounded.exports import event_table, export
 from cytolake.audit.bounded.parts import make_part
@@ -74,20 +74,25 @@ class Bounded:
         *,
         population: str | None = None,
         weights: Literal["restore", "ignore"] = "restore",
+        normalised: Cohort | Literal[False] | None = None,
         **preparation: Any,
     ) -> Cohort:
         """Its events as a cohort that carries their classes.
 
-        It is compensated and transformed as the full cohort was, but not normalised.
+        It is compensated and transformed as the full cohort was, and has its design.
 
         Args:
             where: A filter on the samples' metadata, as it was at the draw.
             population: Narrows it to one class, all of whose drawn events are kept.
             weights: Methods count every event once. So where a minimum a class has enriched rare
                 classes, `restore` thins them at random by their weights, and `ignore` keeps them.
-            **preparation: As for `Lake.cohort`.
+            normalised: If it was drawn from a normalised cohort: that cohort, to normalise these
+                events alike, or False to leave them as they were measured.
+            **preparation: As for `Lake.cohort`. Each replaces that setting of the full cohort.
         """
-        return bounded_cohort(self.bucket, self.manifest, where, population, weights, preparation)
+        cohort = prepared(self.bucket, self.manifest, where, preparation)
+        cohort = normalised_as(cohort, self.manifest, normalised)
+        return with_classes(cohort, self.manifest, population, weights)
 
     def export(self, path: str | PathLike[str]) -> None:
         """Write all events and the manifest to one `.parquet` or `.npz` file, atomically."""

@@ -32,7 +32,15 @@ class Diagnosis:
         within = np.flatnonzero(failing[1:].any(axis=0) & ~overall).tolist()
         faults += broken.values()
         faults += [self._of_marker(j, overall=False) for j in within if j not in broken]
-        return of_classes + sorted(faults, key=lambda fault: -(fault.score or 0))
+        faults.sort(key=lambda fault: -(fault.score or 0))
+        return [*of_classes, *self._of_gaps(), *faults]
+
+    def _of_gaps(self) -> Iterator[Fault]:
+        """No other check sees events that are not finite. An honest draw cannot add any."""
+        drawn, full = int(self.found["drawn_unusable"]), int(self.found["unusable"])
+        if drawn > full:
+            detail = f"It has {counted(drawn, 'event')} with missing values, and the full sample"
+            yield self._fault("missing values", f"{detail} {full:,}.")
 
     def _of_classes(self) -> Iterator[Fault]:
         events, drawn, allotment = (self.found[name] for name in ("events", "drawn", "allotment"))

@@ -58,7 +58,7 @@ def _of_size(found: Arrays, size: int) -> Arrays:
 
 
 class _UniformDraws(Summary):
-    name, version = "draw-audit", 1
+    name, version = "draw-audit", 2
     sizes: tuple[int, ...]
     """Rising."""
 

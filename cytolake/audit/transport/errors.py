@@ -30,6 +30,7 @@ def errors(full: Tally, drawn: Tally) -> Arrays:
         "events": full.classes,
         "drawn": drawn.classes,
         "unusable": np.array(full.classes.sum() - full.usable),
+        "drawn_unusable": np.array(drawn.classes.sum() - drawn.usable),
         "fraction_error": fraction_errors(full.classes, drawn.classes, drawn.weights),
         "mean_error": whole.mean_errors(part),
         "spread_error": whole.in_sd(part.sd - whole.sd),

@@ -130,7 +130,7 @@ class Job:
 
 
 class Transport(Summary):
-    name, version = "transport-audit", 1
+    name, version = "transport-audit", 2
     replays: int
 
     def summarise(self, job: Job) -> Arrays:

@@ -15,6 +15,7 @@ Cause = Literal[
     "size",
     "lost class",
     "composition",
+    "missing values",
     "shift",
     "spread",
     "shape",
@@ -130,9 +131,9 @@ class TransportAudit(Settings):
     replays: int
     """0 where the tail bounds of a uniform draw took their place."""
     honest: bool
-    """Whether chance under its design explains every difference."""
+    """Whether every sample was audited, and chance under its design explains every difference."""
     adequate: bool
-    """Whether every class of every sample is within the tolerances."""
+    """Whether every sample was audited, and each of its classes is within the tolerances."""
     threshold: float
     """The score above which a check fails."""
     p_value: float
@@ -145,7 +146,7 @@ class TransportAudit(Settings):
     faults: list[Fault]
     samples: list[SampleAudit] = Field(repr=False)
     not_audited: dict[str, str] = Field(default_factory=dict)
-    """Samples that could not be read, with the reason."""
+    """Samples that could not be compared, with the reason."""
 
     def table(self) -> pd.DataFrame:
         """A row for each sample and class, with the worst of each error over the markers."""

@@ -16,6 +16,11 @@ from cytolake.audit.transport.diagnosis import Diagnosis
 from cytolake.audit.transport.results import Auditing, TransportAudit
 from cytolake.store.derived import Arrays
 
+_NOTHING_FINITE = (
+    "None of its events is finite in every channel, so nothing could be compared. Leave the sample "
+    "out, or ingest it without the empty channel."
+)
+
 
 def threshold_and_p(largest: np.ndarray, tests: int, false_alarms: float) -> tuple[float, float]:
     """From the corpus's largest score and then each replay's; without replays, by a union bound."""
@@ -35,9 +40,13 @@ def judge(
     settings: Auditing,
     *,
     blind: bool,
+    not_audited: Mapping[str, str] | None = None,
     **identity: Any,
 ) -> TransportAudit:
-    """`identity` is the audit's `name`, `sha256`, `sampling` and `not_audited`."""
+    """`identity` is the audit's `name`, `sha256` and `sampling`."""
+    void = [name for name, found in measured.items() if found["unusable"] == found["events"].sum()]
+    unjudged = {**(not_audited or {}), **dict.fromkeys(void, _NOTHING_FINITE)}
+    measured = {name: found for name, found in measured.items() if name not in unjudged}
     largest = np.max([found["largest"] for found in measured.values()] or [np.zeros(1)], axis=0)
     tests = max(1, sum(int(found["tests"]) for found in measured.values()))
     threshold, p_value = threshold_and_p(largest, tests, settings.false_alarms)
@@ -55,8 +64,8 @@ def judge(
     return TransportAudit(
         settings=settings,
         replays=len(largest) - 1,
-        honest=not faults,
-        adequate=not any(group.beyond_tolerance for group in groups),
+        honest=not (faults or unjudged),
+        adequate=not (unjudged or any(group.beyond_tolerance for group in groups)),
         threshold=threshold,
         p_value=p_value,
         events=sum(total.events for total in totals),
@@ -65,5 +74,6 @@ def judge(
         largest_mean_error=max((total.worst("mean_error") or 0 for total in totals), default=0),
         faults=faults,
         samples=samples,
+        not_audited=unjudged,
         **identity,
     )

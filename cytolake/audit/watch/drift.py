@@ -4,33 +4,34 @@ Subjects, not events, are the unit: any two samples differ by more than their ev
 channels are compared uncompensated, so that every panel is covered and nothing is fitted.
 """
 
-import math
 import warnings
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pandas as pd
 
 from cytolake.audit.transport.measuring import Measured
-from cytolake.audit.watch.records import Batch, Shift
+from cytolake.audit.watch.arrivals import arrivals
+from cytolake.audit.watch.records import Batch, LakeAudit
+from cytolake.audit.watch.shifts import QUANTILES, judge_batch
 from cytolake.cohort.assembly import design_of
 from cytolake.cohort.events import Events, Sample
 from cytolake.cohort.selection import Request, Selection
 from cytolake.engine.samples import Summary, map_samples
-from cytolake.errors import InputError
+from cytolake.errors import InputError, StorageError
 from cytolake.prepare import Preparation
 from cytolake.prepare.spelling import marker_key
 from cytolake.store.bucket import Bucket
 from cytolake.store.catalogue import Snapshot
 from cytolake.store.derived import Arrays
 
-QUANTILES = (0.1, 0.5, 0.9)
-LEAST_SHIFT = 0.25
-"""In within-sample SDs. Enough samples make any difference significant."""
 OWN_HISTORY = 5
 """With so many earlier samples of its own batch or site, a batch is compared with those alone."""
-_SDS_BETWEEN_DECILES = 2.563
+
+_Group = tuple[frozenset[str], str]
+"""A panel, and a level of the batch column."""
 
 
 class _Profile(Summary):
@@ -43,101 +44,100 @@ class _Profile(Summary):
         return {"quantiles": levels}
 
 
+class _Comparer:
+    """The samples that can drift: no controls, duplicates or damaged ones."""
+
+    def __init__(self, bucket: Bucket, snapshot: Snapshot, damaged: Collection[str]) -> None:
+        analysed = Selection(snapshot, Request(Preparation())).names
+        entries = sorted(map(snapshot.entries.__getitem__, analysed), key=lambda e: e.content)
+        self.bucket = bucket
+        self.entries = {entry.sample: entry for entry in entries if entry.content not in damaged}
+        self.design, _ = design_of(snapshot.samples.loc[analysed], None)
+        self.levels, self.subjects = (
+            snapshot.samples[name].dropna().convert_dtypes().astype(str).to_dict() if name else {}
+            for name in (self.design.batch, self.design.subject)
+        )
+        self.measured = {sample: Measured(e.header) for sample, e in self.entries.items()}
+        self.panels = {s: frozenset(map(marker_key, m.names)) for s, m in self.measured.items()}
+        self._profiles: dict[str, pd.DataFrame] = {}
+
+    def groups(self, contents: Collection[str]) -> dict[_Group, list[str]]:
+        groups = defaultdict(list)
+        for sample, entry in self.entries.items():
+            if entry.content in contents:
+                groups[self.panels[sample], self.levels.get(sample, "")].append(sample)
+        return groups
+
+    def compare(
+        self, group: _Group, new: list[str], baseline: Collection[str], false_alarms: float
+    ) -> Batch:
+        (panel, level), earlier = group, self.groups(baseline)
+        old = earlier.get(group, [])
+        if len(old) < OWN_HISTORY:
+            old = [sample for (own, _), ids in earlier.items() if own == panel for sample in ids]
+        outcome: Mapping[str, object] = {"verdict": "first"}
+        if old:
+            units = [(s in new, self.subjects.get(s, f"sample {s}")) for s in (*old, *new)]
+            judged = judge_batch(self._profiles_of([*old, *new]), units, false_alarms)
+            # Against so small a baseline they would wait for ever.
+            if judged["verdict"] != "too few" or len(old) >= OWN_HISTORY:
+                outcome = judged
+        name = f"New samples of {self.design.batch} {level}" if level else "New samples"
+        facts = {"name": name, "samples": sorted(new), "compared_with": len(old)}
+        return Batch.model_validate({**facts, **outcome})
+
+    def _profiles_of(self, samples: list[str]) -> list[pd.DataFrame]:
+        missing = [sample for sample in samples if sample not in self._profiles]
+        bare = [Sample(self.entries[sample].stored_in(self.bucket), None, 0) for sample in missing]
+        for sample, own in zip(missing, map_samples("Profiling", bare, _Profile()), strict=True):
+            measured = self.measured[sample]
+            levels = measured.linear(own["quantiles"])[:, measured.columns]
+            self._profiles[sample] = pd.DataFrame(levels, columns=measured.names)
+        return [self._profiles[sample] for sample in samples]
+
+
 def compare_batches(
     bucket: Bucket,
     snapshot: Snapshot,
-    baseline: Collection[str],
+    last: LakeAudit | None,
     damaged: Collection[str],
     false_alarms: float,
 ) -> list[Batch]:
-    """A verdict for the samples whose digests are not in the baseline, batch by batch."""
+    """A verdict for the samples that are not in the last audit's baseline, as they arrived."""
     try:
-        analysed = Selection(snapshot, Request(Preparation())).names  # no controls or duplicates
+        comparer = _Comparer(bucket, snapshot, damaged)
     except InputError:
         return []
-    entries = {
-        s: snapshot.entries[s] for s in analysed if snapshot.entries[s].content not in damaged
-    }
-    names = sorted(entries, key=lambda sample: entries[sample].content)
-    design, _ = design_of(snapshot.samples.loc[analysed], None)
-
-    def column(name: str | None) -> dict[str, str]:
-        return (
-            snapshot.samples[name].dropna().convert_dtypes().astype(str).to_dict() if name else {}
-        )
-
-    levels, subjects = column(design.batch), column(design.subject)
-    measured = {sample: Measured(entries[sample].header) for sample in names}
-    earlier: dict[frozenset[str], list[str]] = defaultdict(list)
-    arrived: dict[tuple[frozenset[str], str], list[str]] = defaultdict(list)
-    for sample in names:
-        panel = frozenset(map(marker_key, measured[sample].names))
-        known = entries[sample].content in baseline
-        (earlier[panel] if known else arrived[panel, levels.get(sample, "")]).append(sample)
-
-    def profiles(samples: list[str]) -> list[pd.DataFrame]:
-        bare = [Sample(entries[sample].stored_in(bucket), None, 0) for sample in samples]
-        found = map_samples("Profiling", bare, _Profile())
-        return [
-            pd.DataFrame(m.linear(own["quantiles"])[:, m.columns], columns=m.names)
-            for m, own in zip(map(measured.__getitem__, samples), found, strict=True)
-        ]
-
-    batches, share = [], false_alarms / max(1, sum(bool(earlier[panel]) for panel, _ in arrived))
-    for (panel, level), new in arrived.items():
-        own = [sample for sample in earlier[panel] if levels.get(sample, "") == level]
-        old = own if len(own) >= OWN_HISTORY else earlier[panel]
-        name = f"New samples of {design.batch} {level}" if level else "New samples"
-        outcome: Mapping[str, object] = {"verdict": "first"}
-        if old:
-            units = [(s in new, subjects.get(s, f"sample {s}")) for s in (*old, *new)]
-            outcome = judge_batch(profiles([*old, *new]), units, share)
-        facts = {"name": name, "samples": sorted(new), "compared_with": len(old)}
-        batches.append(Batch.model_validate({**facts, **outcome}))
-    return sorted(batches, key=lambda batch: (batch.name, batch.samples))
-
-
-def judge_batch(
-    profiles: list[pd.DataFrame], units: list[tuple[bool, str]], false_alarms: float
-) -> dict[str, object]:
-    """A permutation test of the largest standardised difference over markers and quantiles.
-
-    A profile has a row for each quantile; a unit is whether the sample is new, and its subject.
-    """
-    markers = {marker_key(name): name for name in profiles[0]}
-    values = np.stack([p.rename(columns=marker_key)[list(markers)] for p in profiles])
-    values = _comparable(values).reshape(len(values), -1)
-    by_unit = pd.DataFrame(values).groupby(pd.MultiIndex.from_tuples(units), sort=False).mean()
-    new = np.array([is_new for is_new, _ in by_unit.index])
-    if math.comb(len(new), int(new.sum())) * false_alarms < 1 + (2 * new.sum() == len(new)):
-        return {"verdict": "too few"}
-    centred = np.nan_to_num((by_unit - by_unit.mean()).to_numpy())
-    standard = centred / centred.std(axis=0).clip(1e-9)
-    own = np.abs(standard[new].sum(axis=0)) * (1 - 1e-9)
-    rng, permutations = np.random.default_rng(0), min(100_000, math.ceil(100 / false_alarms))
-    null = np.array(
-        [
-            np.abs(standard[rng.choice(len(new), new.sum(), replace=False)].sum(axis=0)).max()
-            for _ in range(permutations)
-        ]
-    )
-    p_values = (1 + permutations - np.searchsorted(np.sort(null), own)) / (1 + permutations)
-    sizes = centred[new].mean(axis=0) - centred[~new].mean(axis=0)
-    shifts: dict[str, Shift] = {}
-    for at in np.argsort(-np.abs(sizes)):
-        if p_values[at] <= false_alarms and abs(sizes[at]) >= LEAST_SHIFT:
-            level, marker = QUANTILES[at // len(markers)], [*markers.values()][at % len(markers)]
-            shifts.setdefault(marker, Shift(marker=marker, quantile=level, size=sizes[at]))
-    verdict = "drifted" if shifts else "steady"
-    return {"verdict": verdict, "p_value": p_values.min(), "shifts": list(shifts.values())}
-
-
-def _comparable(values: np.ndarray) -> np.ndarray:
-    """(samples, quantiles, markers) on an arcsinh scale, in typical within-sample SDs."""
-
-    def typical_sd(levels: np.ndarray) -> np.ndarray:
-        spans = pd.DataFrame(levels[:, -1] - levels[:, 0]).median().to_numpy()
-        return np.where(spans > 0, spans / _SDS_BETWEEN_DECILES, 1)
-
-    compressed = np.arcsinh(values / typical_sd(values))
-    return compressed / typical_sd(compressed)
+    contents = {sample: entry.content for sample, entry in snapshot.entries.items()}
+    # A drifted batch is not tested again, lest later samples dilute it.
+    batches = [
+        batch
+        for batch in (last.batches if last else ())
+        if last and batch.verdict == "drifted"
+        if all(contents.get(sample) == last.samples[sample] for sample in batch.samples)
+    ]
+    baseline = set(last.baseline if last else ())
+    judged = baseline | {contents[sample] for batch in batches for sample in batch.samples}
+    since = (last and last.verification.version) or 0
+    try:
+        held = arrivals(bucket, snapshot, since)
+    except StorageError:  # An older version is damaged, so all new samples count as one arrival.
+        held = [set(contents.values())]
+    rounds = [
+        comparer.groups(after - before - judged)
+        for before, after in pairwise([set(), *accumulate(held, set.union)])
+    ]
+    share = false_alarms / max(1, sum(map(len, rounds if baseline else rounds[1:])))
+    waiting: dict[_Group, Batch] = {}
+    for groups in rounds:
+        earlier = frozenset(baseline)
+        for group, new in groups.items():
+            new = [*waiting.pop(group).samples, *new] if group in waiting else new
+            batch = comparer.compare(group, sorted(new, key=contents.__getitem__), earlier, share)
+            if batch.verdict == "too few":
+                waiting[group] = batch
+            else:
+                batches.append(batch)
+            if batch.joins_baseline:
+                baseline |= {contents[sample] for sample in new}
+    return sorted([*batches, *waiting.values()], key=lambda batch: (batch.name, batch.samples))

@@ -47,7 +47,7 @@ class Inventory:
         self.manifests: list[Manifest] = sorted(
             self._documents("A bounded sample", manifests(bucket)), key=lambda found: found.name
         )
-        list(self._documents("A split", splits(bucket)))
+        self.splits = list(self._documents("A split", splits(bucket)))
         self.last_audit = self._last_audit()
         for sample, entry in self.entries.items():
             self._expect(entry.stored_in(bucket), [c.name for c in entry.header.channels], sample)

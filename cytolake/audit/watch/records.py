@@ -10,7 +10,7 @@ from cytolake.settings import Settings
 from cytolake.store.bucket import Bucket
 from cytolake.store.sealed import Shelf
 
-Kind = Literal["missing", "damaged", "swapped", "dishonest", "not audited", "drift"]
+Kind = Literal["missing", "damaged", "swapped", "dishonest", "not audited", "leak", "drift"]
 
 
 class Finding(Settings):
@@ -35,6 +35,8 @@ class Verification(Settings):
     events: int
     """Of the catalogue's samples, counting duplicates once."""
     findings: list[Finding]
+    unrecorded: int = 0
+    """The catalogue's files that no audit has seen yet, which could only be parsed."""
     digests: dict[str, str] = Field(repr=False)
     """Of the catalogue's files, which carry none of their own, as an audit first saw them."""
 
@@ -56,6 +58,10 @@ class Batch(Settings):
     """With `too few`, its samples wait for a later audit. The `first` set the baseline."""
     p_value: float | None = None
     shifts: list[Shift] = Field(default_factory=list)
+
+    @property
+    def joins_baseline(self) -> bool:
+        return self.verdict in ("steady", "first")
 
 
 class LakeAudit(Settings):

@@ -50,14 +50,18 @@ def audit_lake(lake: Lake, *, accept_drift: bool = False, **settings: Any) -> La
     last, snapshot = inventory.last_audit, inventory.snapshot
     samples = {sample: entry.content for sample, entry in inventory.entries.items()}
     baseline = set(last.baseline if last else ()) | set(samples.values() if accept_drift else ())
-    batches = (
-        compare_batches(bucket, snapshot, baseline, damaged, asked.false_alarms) if snapshot else []
-    )
-    settled = (batch for batch in batches if batch.verdict in ("steady", "first"))
-    baseline |= {samples[sample] for batch in settled for sample in batch.samples}
+    batches = []
+    if snapshot and not accept_drift:
+        batches = compare_batches(bucket, snapshot, last, damaged, asked.false_alarms)
+    baseline |= {samples[s] for batch in batches if batch.joins_baseline for s in batch.samples}
     findings = [
         *verification.findings,
         *(finding for audit in bounded for finding in _of_bounded(audit)),
+        *(
+            Finding(kind="leak", name=f"The split {split.name!r}", detail=leak)
+            for split in inventory.splits
+            if snapshot and (leak := split.leak(snapshot.samples))
+        ),
         *(_of_batch(batch) for batch in batches if batch.verdict == "drifted"),
     ]
     shelf = history(bucket)

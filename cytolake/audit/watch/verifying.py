@@ -44,7 +44,8 @@ def verify_inventory(inventory: Inventory, ticket: str = "") -> Verification:
     check = partial(_check_batch, ticket)
     done = Tasks(inventory.bucket).each("Verifying", check, expected, sizes=sizes)
     found = [_finding(expected[at], damage, inventory) for at, damage in done if damage]
-    digests, changed = _catalogue_files(inventory)
+    known = inventory.last_audit.verification.digests if inventory.last_audit else {}
+    digests, changed = _catalogue_files(inventory.bucket, known)
     return Verification(
         version=inventory.snapshot and inventory.snapshot.version,
         arrays=len(expected),
@@ -56,6 +57,7 @@ def verify_inventory(inventory: Inventory, ticket: str = "") -> Verification:
             *_against_published(inventory),
             *_pinned_defaults(inventory.bucket),
         ],
+        unrecorded=len(digests) - len(known),
         digests=digests,
     )
 
@@ -93,10 +95,8 @@ def _finding(expected: Expected, damage: Damage, inventory: Inventory) -> Findin
     return Finding(kind=kind, name=expected.owner, detail=f"{what} {remedy}", array=array.content)
 
 
-def _catalogue_files(inventory: Inventory) -> tuple[dict[str, str], list[Finding]]:
+def _catalogue_files(bucket: Bucket, known: dict[str, str]) -> tuple[dict[str, str], list[Finding]]:
     """Delta's files never change, so each is held to the digest that an audit first saw."""
-    bucket = inventory.bucket
-    known = inventory.last_audit.verification.digests if inventory.last_audit else {}
     keys = [
         f"{folder}/{name}"
         for folder in ("catalogue", "catalogue/_delta_log")
