@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from cytolake.batches import run_normalisation
 from cytolake.cohort import Cohort
 from cytolake.cohort.selection import Request
 from cytolake.lake import Lake
@@ -13,6 +14,7 @@ from cytolake.pipeline.labelling import Labelled, label_and_narrow
 from cytolake.pipeline.record import record, standing, without_stale
 from cytolake.pipeline.spec import Metrics, Pipeline
 from cytolake.populations.thresholds import fit_thresholds
+from cytolake.quality import Cleaning, apply_masks
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Plan:
     folder: Path
     """Where its relative paths start."""
     cohort: Cohort
+    cleaning: Cleaning
     labelled: Labelled
     fresh: list[Choice]
     """The choices that were made just now."""
@@ -39,9 +42,13 @@ def make_plan(
     """`exclude` adds to the pipeline's own list, for this run alone."""
     pipeline = without_stale(written, folder)
     located = pipeline.located(folder).model_copy(update={"exclude": (*pipeline.exclude, *exclude)})
-    labelled = label_and_narrow(_select(located, refit), pipeline, located)
+    cleaning = apply_masks(_select(located, refit), pipeline.quality)
+    whole = cleaning.cohort
+    if pipeline.normalise:
+        whole = run_normalisation(whole, pipeline.normalise)
+    labelled = label_and_narrow(whole, pipeline, located)
     cohort = labelled.cohort
-    fresh, metrics = [*cohort.choices, *labelled.choices], {}
+    fresh, metrics = [*cohort.choices, *cleaning.choices, *labelled.choices], {}
     for metric in pipeline.metrics.wanted:
         if isinstance(metric, GED) and metric.labels is None and labelled.main:
             metric = metric.model_copy(update={"labels": labelled.main.name})
@@ -69,7 +76,8 @@ def make_plan(
     )
     chosen, told = record(pipeline, resolved, fresh, folder), standing(written)
     news = [c for c in fresh if told.get(c.setting) != chosen.reasons[c.setting]]
-    return Plan(resolved.model_copy(update={"chosen": chosen}), folder, cohort, labelled, news)
+    resolved = resolved.model_copy(update={"chosen": chosen})
+    return Plan(resolved, folder, cohort, cleaning, labelled, news)
 
 
 def _select(located: Pipeline, refit: bool) -> Cohort:

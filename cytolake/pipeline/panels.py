@@ -55,6 +55,7 @@ def _for_panel(main: Plan, markers: Sequence[str], folder: Path) -> Pipeline:
         where=located.where,
         seed=located.seed,
         design=located.design,
+        quality=located.quality.model_copy(update={"gate": None, "unmasked": {}}),
         prepare=Preparation(
             markers=tuple(markers),
             aliases=located.prepare.aliases,

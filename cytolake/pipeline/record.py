@@ -10,7 +10,7 @@ from cytolake.notes import Choice
 from cytolake.pipeline.spec import Pipeline, Reason, Record
 from cytolake.store.keys import digest
 
-_DECIDING = ("prepare", "population")
+_DECIDING = ("prepare", "quality", "normalise", "population")
 """The settings that decide which events are analysed, and on what scale."""
 _FITTED_TO_EVENTS = ("prepare.sma", "prepare.marker_transforms", "labels", "metrics", "thresholds")
 _ALWAYS_OPEN = ("design", "metrics.ged.labels")

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
 from cytolake.atlas import Atlas
 from cytolake.audit import Audits
+from cytolake.batches import Normalisation
 from cytolake.formats.locations import absolute
 from cytolake.lake.options import IngestOptions
 from cytolake.metrics.densitymorph import DensityMorph
@@ -17,6 +18,7 @@ from cytolake.metrics.population_graphs import GraphSettings
 from cytolake.metrics.transport import Sinkhorn, Wasserstein
 from cytolake.populations.sets import LabelSettings
 from cytolake.prepare import Preparation
+from cytolake.quality import QualitySettings
 from cytolake.settings import Design, Names, Settings, as_list
 from cytolake.stats import Statistics
 
@@ -29,6 +31,14 @@ def _as_mapping(given: object) -> object:
     if isinstance(given, dict):
         return {name: {} if settings is None else settings for name, settings in given.items()}
     return given
+
+
+def _as_asked(given: object) -> object:
+    """A bare `normalise:` asks for the defaults, as a bare metric does."""
+    word = str(given).casefold()
+    if given is None or word in ("true", "yes", "on"):
+        return {}
+    return None if word in ("false", "no", "off", "none") else given
 
 
 class Metrics(Settings):
@@ -108,6 +118,13 @@ class Pipeline(IngestOptions):
     """The sheet's subject, visit, group and batch columns. By default, found by their names."""
     prepare: Preparation = Preparation()
     """How stored values become the events that are analysed."""
+    quality: QualitySettings = QualitySettings()
+    """Masks over events, and checks of samples. `none` switches them all off."""
+    normalise: Annotated[
+        Normalisation | None,
+        BeforeValidator(_as_asked, json_schema_input_type=Normalisation | bool | None),
+    ] = None
+    """Takes the batch effect out of prepared events. Off unless given; `true` is enough."""
     labels: dict[str, Labels] = Field(default_factory=dict)
     """Label sets, made in order: column, probabilities, phenotypes, gates, clusters or atlas."""
     population: str | None = None

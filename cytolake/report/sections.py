@@ -4,7 +4,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from types import ModuleType
 
-from cytolake.report import audit, comparisons, composition, contexts, gating, graphs, monitoring
+from cytolake.report import (
+    audit,
+    batches,
+    comparisons,
+    composition,
+    contexts,
+    gating,
+    graphs,
+    monitoring,
+    quality,
+)
 from cytolake.report.contexts import Context
 from cytolake.report.study import Study
 from cytolake.report.summary import Finding, summarise
@@ -13,6 +23,7 @@ _SHORT = {
     "found": "Findings",
     "omitted": "Left out",
     "map": "Map",
+    "quality": "Quality",
     "explained": "Arrows",
     "graphs": "Graphs",
     "monitoring": "Atlas",
@@ -62,6 +73,8 @@ SECTIONS = [
     Section("omitted", "What was left out or altered", contexts.omitted),
     Section("map", "Sample map", contexts.sample_map),
     Section("explained", "What the map follows", contexts.explained),
+    _chapter(quality, "Quality control", "quality"),
+    _chapter(batches, "Batches", "batches"),
     _chapter(gating, "Gates", "gates"),
     _chapter(composition, "Populations", "populations"),
     _chapter(monitoring, "Against the reference", "monitoring"),

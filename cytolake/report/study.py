@@ -1,5 +1,6 @@
 """Everything that a run found, as the report takes it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
@@ -12,8 +13,10 @@ from cytolake.settings import Design
 if TYPE_CHECKING:
     from cytolake.atlas.monitoring import Monitoring
     from cytolake.audit import Audited
+    from cytolake.batches import Diagnosis
     from cytolake.metrics.population_graphs import GraphResults
     from cytolake.populations.results import PopulationResults
+    from cytolake.quality import QualityResults
     from cytolake.report.gating import GateCheck
     from cytolake.stats import StatisticsResults
 
@@ -21,6 +24,12 @@ if TYPE_CHECKING:
 @runtime_checkable
 class Chapter(Protocol):
     """The results of one method that a study may or may not include."""
+
+    @property
+    def choices(self) -> Sequence[Choice]: ...
+
+    @property
+    def omissions(self) -> Sequence[Omission]: ...
 
     def tables(self) -> dict[str, pd.DataFrame]: ...
 
@@ -50,6 +59,8 @@ class Study:
     """Holds `versions` and `finished`."""
     population: str | None = None
     """What every sample was narrowed to."""
+    quality: "QualityResults | None" = None
+    batches: "Diagnosis | None" = None
     gates: "dict[str, GateCheck]" = field(default_factory=dict)
     """For each label set that was made by gates."""
     populations: "PopulationResults | None" = None

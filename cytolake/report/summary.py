@@ -17,7 +17,7 @@ from cytolake.report.wording import cell, figures, listed, metric_name, percent,
 
 _CLEAR_OF_NOISE = 2
 _FLOOR_OF_COPIES = 0.08
-_OTHER_COLUMNS = 3
+_LINKS_TOLD = 5
 _MOSTLY = 0.8
 
 
@@ -84,7 +84,7 @@ def _noise(d: xr.Dataset, metric: str) -> Finding:
 
 
 def _associations(study: Study) -> Iterator[Finding]:
-    """What the sheet's columns have to do with the maps: the design's first, then the strongest."""
+    """What the sheet's columns have to do with the maps, the strongest first."""
     if len(study.samples.columns) == 1:
         detail = "Give a sheet with --samples to see whether sites, groups or visits differ."
         yield Finding("There is no sample sheet.", detail)
@@ -97,19 +97,10 @@ def _associations(study: Study) -> Iterator[Finding]:
         return
     tests = pd.concat(study.components, names=["metric", "row"]).reset_index()
     tests = tests[(tests["kind"] == "covariate") & tests["q"].notna()]
-    design = study.design
-    if study.comparisons:  # They test these columns better, allowing for the batch.
-        compared, whole = study.comparisons.comparisons, study.comparisons.permanova
-        tests = tests[
-            ~tests["quantity"].isin({*compared["column"], *whole["term"]} - {design.batch})
-        ]
-    roles = [design.batch, design.group, design.visit]
+    tests = tests[~tests["quantity"].isin(_tested_elsewhere(study))]
     linked = tests[tests["q"] <= SIGNIFICANT].sort_values("r2", ascending=False, kind="stable")
-    others = [name for name in linked["quantity"].unique() if name not in roles][:_OTHER_COLUMNS]
-    batch_differs = design.batch in set(linked["quantity"])
-    for name in dict.fromkeys([*roles, *others]):
-        if name in set(linked["quantity"]):
-            yield _association(study, tests[tests["quantity"] == name], batch_differs)
+    for name in linked["quantity"].unique()[:_LINKS_TOLD]:
+        yield _association(study, tests[tests["quantity"] == name])
     if unlinked := [
         name for name in tests["quantity"].unique() if name not in set(linked["quantity"])
     ]:
@@ -120,7 +111,15 @@ def _associations(study: Study) -> Iterator[Finding]:
         )
 
 
-def _association(study: Study, tests: pd.DataFrame, batch_differs: bool) -> Finding:
+def _tested_elsewhere(study: Study) -> set[str]:
+    """Columns that have sections of their own, with tests that allow for each other."""
+    names = {factor.name for factor in study.batches.factors} if study.batches else set()
+    if study.comparisons:
+        names |= {*study.comparisons.comparisons["column"], *study.comparisons.permanova["term"]}
+    return names
+
+
+def _association(study: Study, tests: pd.DataFrame) -> Finding:
     """One column's finding. It is sure only if the first metric shows it, not just any of them."""
     seen = tests[tests["q"] <= SIGNIFICANT]
     test, sure = seen.iloc[0], tests["q"].iloc[0] <= SIGNIFICANT
@@ -137,14 +136,10 @@ def _association(study: Study, tests: pd.DataFrame, batch_differs: bool) -> Find
     if len(seen) < len(tests):
         detail += f" The link shows only with {listed([*seen['metric'].map(metric_name)])}."
     detail += _where_it_shows(study, name, categorical=pd.isna(test["LSC1"]))
-    if name == study.design.batch:
-        detail += _shared_neighbours(study, study.distances[test["metric"]], name)
-        detail += " Such differences may come from instruments or handling, not from biology."
-        headline = f"There {'is' if sure else 'may be'} a batch effect of {name}."
-        return Finding(headline, detail, caution=True, tested=True)
+    batch = study.design.batch
     detail += " This is an association"
     detail += (
-        f", not adjusted for {study.design.batch}." if batch_differs else ", not a proven cause."
+        f", not adjusted for {batch}." if batch not in (None, name) else ", not a proven cause."
     )
     return Finding(f"Samples {'differ' if sure else 'may differ'} by {name}.", detail, tested=True)
 
@@ -174,23 +169,6 @@ def _evidence(study: Study, test: "pd.Series[Any]") -> str:
     if study.design.subject is None:
         return f"{samples}, taken as independent"
     return f"{samples} from {counted(test['subjects'], 'subject')}"
-
-
-def _shared_neighbours(study: Study, d: xr.Dataset, batch: str) -> str:
-    """How often the most similar sample of another subject is from the same batch."""
-    samples = study.samples.loc[d["sample"].values]
-    level = pd.factorize(samples[batch])[0]
-    eligible = ~np.eye(len(level), dtype=bool) & (level >= 0) & (level >= 0)[:, None]
-    if study.design.subject is not None:
-        subject = pd.factorize(samples[study.design.subject])[0]
-        eligible &= (subject != subject[:, None]) | (subject < 0)
-    rows = eligible.any(axis=1)
-    nearest = np.where(eligible, d["distance"].values, np.inf).argmin(axis=1)
-    chance = ((level == level[:, None]) & eligible)[rows].sum(axis=1) / eligible[rows].sum(axis=1)
-    return (
-        f" For {percent((level[nearest] == level)[rows].mean())} of samples, the closest match "
-        f"shares their {batch} ({percent(chance.mean())} by chance)."
-    )
 
 
 def _markers(study: Study, metric: str) -> Iterator[Finding]:

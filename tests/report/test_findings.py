@@ -14,28 +14,16 @@ def about(study, words):
     return finding
 
 
-def test_a_batch_effect_is_called_one_and_qualifies_the_other_findings(study):
-    batch = about(study, "batch effect")
-    assert "is a batch effect of site" in batch
-    assert "60 samples from 20 subjects" in batch
+def test_a_link_gives_its_subjects_and_says_that_it_ignores_the_batch(study):
+    assert "60 samples from 20 subjects" in about(study, "differ by site")
     assert "association, not adjusted for site" in about(study, "differ by visit")
     assert "age" in about(study, "No link")
-
-
-def test_a_subjects_own_visits_do_not_count_as_neighbours(study):
-    matrix, samples = study.distances["sinkhorn"]["distance"].to_pandas(), study.samples
-    shared = [
-        samples["site"][matrix[sample][samples["patient"] != row.patient].idxmin()] == row.site
-        for sample, row in samples.iterrows()
-    ]
-    assert f"For {np.mean(shared):.0%} of samples" in about(study, "batch effect")
 
 
 def test_a_link_that_the_first_metric_misses_is_hedged(study):
     first = study.components["sinkhorn"].assign(q=lambda table: table["q"] * 0 + 0.5)
     doubtful = replace(study, components=study.components | {"sinkhorn": first})
     assert "only with Marker-wise EMD" in about(doubtful, "may differ by visit")
-    assert "There may be a batch effect" in about(doubtful, "batch effect")
 
 
 @pytest.mark.parametrize(
