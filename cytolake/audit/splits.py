@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 import pandas as pd
 from pydantic import Field, model_validator
 
+from cytolake.audit.opening import bucket_of
 from cytolake.cohort import Cohort
 from cytolake.errors import InputError, UsageError, counted, some, suggest
 from cytolake.lake import Lake
@@ -137,7 +138,7 @@ def split(cohort: Cohort, name: str, *, replace: bool = False, **settings: Any) 
         for fold in cl.audit.split(cohort, "study", test=0.25, folds=5, inner=4).folds:
             fold.train, fold.held_out, fold.inner
     """
-    if not isinstance(cohort, Cohort) or not isinstance(name, str):
+    if not isinstance(cohort, Cohort) or not isinstance(name, str) or not name.strip():
         raise UsageError("Give a cohort and a name: `cl.audit.split(lake.cohort(), 'study')`.")
     asked = from_arguments(Splitting, settings)
     column = asked.subject or cohort.design.subject
@@ -189,8 +190,7 @@ def split(cohort: Cohort, name: str, *, replace: bool = False, **settings: Any) 
 
 def load_split(lake: Lake, name: str) -> Split:
     """The lake's split of that name, unless corrections to the sheet have made it leak."""
-    samples = lake.samples
-    return splits(Bucket(lake.address)).get(name).checked(samples)
+    return splits(bucket_of(lake, must_exist=True)).get(name).checked(lake.samples)
 
 
 def splits(bucket: Bucket) -> Shelf[Split]:

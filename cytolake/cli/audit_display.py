@@ -92,9 +92,10 @@ def _verified(verification: Verification) -> str:
     arrays, events = counted(verification.arrays, "array"), counted(verification.events, "event")
     outcome = "" if verification.findings else " Every byte matches its digest."
     if outcome and verification.unrecorded:
-        files = counted(verification.unrecorded, "new file")
-        outcome += (
-            f" The catalogue has {files} with no digest to check until an audit has recorded one."
+        files = counted(verification.unrecorded, "file")
+        outcome = (
+            f" Every byte matches its digest, but {files} of the catalogue had none yet. An audit "
+            "records those."
         )
     return f"Read {arrays}, with {events}.{outcome}"
 

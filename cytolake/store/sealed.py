@@ -64,7 +64,7 @@ class Shelf(Generic[Document]):
         if found := self.find(name):
             return found
         known = [dict(document)["name"] for key in self.files() if (document := self.read(key))]
-        remedy = suggest(name, known) if known else "Make one first."
+        remedy = suggest(str(name), known) if known else "Make one first."
         raise UsageError(f"The lake has no {self.noun} {name!r}. {remedy}")
 
     def freeze(self, name: str, document: Document, *, replace: bool) -> None:

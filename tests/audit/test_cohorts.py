@@ -144,3 +144,17 @@ def test_what_was_not_compared_is_not_honest(tmp_path):
     results = audit.Audited([], outcome.bounded, [], [], [])
     assert [finding.caution for finding in section.findings(None, results)] == [True, True]
     assert "could not be compared with the full data in 1 sample: void" in page(results)
+
+
+def test_defaults_fitted_to_a_subsample_stay_its_own_under_a_matrix_file(tmp_path):
+    lake, names = new_lake(tmp_path, 1, events=200), [channel.name for channel in CHANNELS]
+    pd.DataFrame(np.eye(3) * 0.99 + 0.01, names, names).to_csv(tmp_path / "matrix.csv")
+    full = lake.cohort(compensation=tmp_path / "matrix.csv", stored_values="unchecked")
+    small = audit.draw(full, "b", budget=50).cohort()
+    assert [c.pinned("n", lambda n=n: (n, []))[0] for n, c in enumerate([small, full])] == [0, 1]
+
+
+def test_an_address_in_place_of_a_lake(lake):
+    for call in (audit.verify, audit.audit_lake, audit.past_audits):
+        with pytest.raises(UsageError, match="Give a lake"):
+            call(lake.address)

@@ -9,6 +9,7 @@ import numpy as np
 from cytolake.audit.bounded.corpus import FileCorpus, as_one
 from cytolake.audit.bounded.frozen import Bounded
 from cytolake.audit.bounded.parts import UNDIVIDED, check_request, make_part
+from cytolake.audit.opening import bucket_of
 from cytolake.engine.tasks import Tasks
 from cytolake.errors import InputError, UsageError
 from cytolake.formats.fcs import open_fcs
@@ -72,6 +73,7 @@ def acquire_bounded(
 ) -> Bounded:
     """`acquire`, for callers that report `Bounded.omissions` themselves."""
     check_request(name, ())
+    bucket = bucket_of(lake)
     from_arguments(IngestOptions, {"populations": populations})
     if settings.get("strata") is None:
         settings = settings | {"strata": STRATA}
@@ -92,7 +94,7 @@ def acquire_bounded(
     named = {file.population for _, files, _ in opened for file in files if file.population}
     classes = tuple(sorted(named)) or UNDIVIDED
     check_request(name, classes)
-    bucket, ids = Bucket(lake.address), ids_from_names([arrival for arrival, _, _ in opened])
+    ids = ids_from_names([arrival for arrival, _, _ in opened])
     corpora = [
         FileCorpus(_origin(bucket, ids[arrival.source], arrival, files, sets), classes, sets)
         for arrival, files, sets in opened

@@ -19,6 +19,7 @@ from cytolake.store.bucket import Bucket
 from cytolake.store.catalogue import Snapshot
 from cytolake.store.entries import Entry
 from cytolake.store.events import StoredEvents
+from cytolake.store.keys import digest
 from cytolake.store.labels import LabelSet, Membership, Population
 from cytolake.store.pins import Pins
 
@@ -46,7 +47,9 @@ def prepared(
     preparation = from_arguments(Preparation, kept | dict(changes))
     request = Request(preparation, where=where, design=manifest.design)
     # Defaults fitted to a subsample must not become those of the full cohort.
-    return make_cohort(Snapshot(0, entries), request, Pins(bucket, context=manifest.sha256))
+    cohort = make_cohort(Snapshot(0, entries), request, Pins(bucket, context=manifest.sha256))
+    # A matrix from a file takes the context for itself.
+    return replace(cohort, pins=Pins(bucket, context=digest(manifest.sha256, cohort.pins.context)))
 
 
 def normalised_as(cohort: Cohort, manifest: Manifest, full: object) -> Cohort:

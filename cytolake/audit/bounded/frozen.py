@@ -12,6 +12,7 @@ from cytolake.audit.bounded.as_cohort import normalised_as, prepared, with_class
 from cytolake.audit.bounded.corpus import corpus_of
 from cytolake.audit.bounded.exports import event_table, export
 from cytolake.audit.bounded.parts import make_part
+from cytolake.audit.opening import bucket_of
 from cytolake.cohort import Cohort
 from cytolake.engine.tasks import Tasks
 from cytolake.errors import StorageError, UsageError, counted, some, suggest
@@ -117,8 +118,7 @@ class Bounded:
 
 def load(lake: Lake, name: str) -> Bounded:
     """The lake's bounded sample of that name."""
-    lake.snapshot()  # says so if there is no lake
-    bucket = Bucket(lake.address)
+    bucket = bucket_of(lake, must_exist=True)
     return Bounded(bucket, manifests(bucket).get(name))
 
 

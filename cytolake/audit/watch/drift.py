@@ -7,7 +7,6 @@ channels are compared uncompensated, so that every panel is covered and nothing 
 import warnings
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from itertools import accumulate, pairwise
 
 import numpy as np
 import pandas as pd
@@ -53,10 +52,8 @@ class _Comparer:
         self.bucket = bucket
         self.entries = {entry.sample: entry for entry in entries if entry.content not in damaged}
         self.design, _ = design_of(snapshot.samples.loc[analysed], None)
-        self.levels, self.subjects = (
-            snapshot.samples[name].dropna().convert_dtypes().astype(str).to_dict() if name else {}
-            for name in (self.design.batch, self.design.subject)
-        )
+        self.levels = _column(snapshot, self.design.batch)
+        self.subjects = _column(snapshot, self.design.subject)
         self.measured = {sample: Measured(e.header) for sample, e in self.entries.items()}
         self.panels = {s: frozenset(map(marker_key, m.names)) for s, m in self.measured.items()}
         self._profiles: dict[str, pd.DataFrame] = {}
@@ -96,6 +93,10 @@ class _Comparer:
         return [self._profiles[sample] for sample in samples]
 
 
+def _column(snapshot: Snapshot, name: str | None) -> dict[str, str]:
+    return snapshot.samples[name].dropna().convert_dtypes().astype(str).to_dict() if name else {}
+
+
 def compare_batches(
     bucket: Bucket,
     snapshot: Snapshot,
@@ -123,10 +124,10 @@ def compare_batches(
         held = arrivals(bucket, snapshot, since)
     except StorageError:  # An older version is damaged, so all new samples count as one arrival.
         held = [set(contents.values())]
-    rounds = [
-        comparer.groups(after - before - judged)
-        for before, after in pairwise([set(), *accumulate(held, set.union)])
-    ]
+    rounds = []
+    for present in held:
+        rounds.append(comparer.groups(present - judged))
+        judged |= present
     share = false_alarms / max(1, sum(map(len, rounds if baseline else rounds[1:])))
     waiting: dict[_Group, Batch] = {}
     for groups in rounds:

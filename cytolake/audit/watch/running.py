@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from cytolake.audit.bounded.frozen import Bounded
+from cytolake.audit.opening import bucket_of
 from cytolake.audit.transport.auditing import audit_bounded
 from cytolake.audit.transport.results import Auditing, TransportAudit
 from cytolake.audit.watch.changes import changes
@@ -36,7 +37,7 @@ def audit_lake(lake: Lake, *, accept_drift: bool = False, **settings: Any) -> La
         accept_drift: Make all samples the baseline. Until then, a drifted batch stays a finding.
         **settings: `false_alarms`, `replays` and `tolerances`.
     """
-    asked, bucket = from_arguments(Auditing, settings), Bucket(lake.address)
+    asked, bucket = from_arguments(Auditing, settings), bucket_of(lake)
     inventory = Inventory(bucket)
     ticket, started, resumed = _begin(bucket)
     verification = verify_inventory(inventory, ticket)
@@ -87,8 +88,7 @@ def audit_lake(lake: Lake, *, accept_drift: bool = False, **settings: Any) -> La
 
 def past_audits(lake: Lake) -> Iterator[LakeAudit]:
     """The lake's history, oldest first."""
-    lake.snapshot()  # says so if there is no lake
-    shelf = history(Bucket(lake.address))
+    shelf = history(bucket_of(lake, must_exist=True))
     return filter(None, map(shelf.read, shelf.files()))
 
 

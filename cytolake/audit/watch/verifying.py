@@ -8,6 +8,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from cytolake.audit.opening import bucket_of
 from cytolake.audit.watch.inventory import Expected, Inventory
 from cytolake.audit.watch.records import Finding, Verification
 from cytolake.engine.tasks import Tasks
@@ -34,7 +35,7 @@ def verify(lake: Lake) -> Verification:
         for finding in cl.audit.verify(lake).findings:
             print(finding)
     """
-    return verify_inventory(Inventory(Bucket(lake.address)))
+    return verify_inventory(Inventory(bucket_of(lake)))
 
 
 def verify_inventory(inventory: Inventory, ticket: str = "") -> Verification:
