@@ -59,6 +59,10 @@ def run() -> Iterator[Row]:
         yield Row(
             f"{work}, read, gated and stored", "Reading them from the lake", reading, labelling
         )
+        preparing = best_of(lambda: [sample.block(number) for number in numbers])
+        yield Row(
+            f"{work}, read, gated and stored", "Reading and preparing them", preparing, labelling
+        )
         if python := os.environ.get("CYTOLAKE_FLOWKIT_PYTHON"):
             command = [python, "-c", FLOWKIT, str(gates.file), str(large)]
             peer = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)

@@ -28,7 +28,7 @@ SAMPLES = 1_000
 
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder, cl.cluster(workers=1):
-        yield _edit_distances(_gated(Path(folder, "small"), subjects=4, events=3_000))
+        yield from _edit_distances(_gated(Path(folder, "small"), subjects=40, events=2_000))
         yield from _between_populations(_gated(Path(folder, "large"), subjects=1, events=60_000))
 
 
@@ -39,8 +39,10 @@ def _gated(folder: Path, *, subjects: int, events: int) -> Cohort:
     return lake.cohort().with_labels(cl.label(lake.cohort(), Phenotypes(table=T_CELLS)).labels)
 
 
-def _edit_distances(cohort: Cohort) -> Row:
-    """Both sides start from finished graphs, of 13 vertices and 78 edges."""
+def _edit_distances(cohort: Cohort) -> Iterator[Row]:
+    """NetworkX always starts from finished graphs, of 13 vertices and 78 edges."""
+    from_events = best_of(lambda: cl.distances(cohort, "ged"), 1)
+    from_lake = best_of(lambda: cl.distances(cohort, "ged", edge_cost=2), 1)
     few = population_graphs(cohort)
     names = list(few) * (SAMPLES // len(few) + 1)
     many = PopulationGraphs(
@@ -49,15 +51,22 @@ def _edit_distances(cohort: Cohort) -> Row:
         few.samples.loc[names[:SAMPLES]].reset_index(drop=True),
     )
     ours = best_of(many.edit_distances) / len(all_pairs(SAMPLES))
-    pairs = list(combinations([_sized(graph) for graph in few.values()], 2))[:10]
+    pairs = list(combinations([_sized(graph) for graph in list(few.values())[:5]], 2))
     prices = {
         f"{part}_{edit}_cost": price
         for part in ("node", "edge")
         for edit, price in [("subst", _change), ("del", _size), ("ins", _size)]
     }
     peer = best_of(lambda: [next(nx.optimize_graph_edit_distance(*p, **prices)) for p in pairs], 1)
-    note = f"per pair, in a matrix of {SAMPLES:,} simulated samples"
-    return Row("GED, 13 populations", "NetworkX's first bound", peer / len(pairs), ours, 1000, note)
+    in_lake = len(all_pairs(len(few)))
+    for route, seconds, samples, target in (
+        ("from graphs in memory", ours, SAMPLES, 1000),
+        ("`distances`, from graphs in the lake", from_lake / in_lake, len(few), 1000),
+        ("`distances`, from events, with noise floors", from_events / in_lake, len(few), None),
+    ):
+        note = f"per pair, in a matrix of {samples:,} simulated samples"
+        work = f"GED, 13 populations: {route}"
+        yield Row(work, "NetworkX's first bound", peer / len(pairs), seconds, target, note)
 
 
 def _sized(graph: PopulationGraph) -> nx.Graph:

@@ -8,6 +8,8 @@ from cytolake.kernels.search import search
 from cytolake.kernels.simd import WIDTH, load, store
 
 _LLOYD_STEPS = 10
+_MOST_MEASURED = 2_000_000
+"""Points times centres times markers, up to which measuring every pair beats a search."""
 
 
 def fit_centres(points: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
@@ -15,8 +17,7 @@ def fit_centres(points: np.ndarray, k: int, rng: np.random.Generator) -> np.ndar
 
     There are fewer than `k` where there are fewer distinct points, or a centre loses all its own.
     """
-    shared = grid.spanning(grid.extent(points))
-    placed = grid.place(points, shared)
+    points = _plain(points)
     n, p = points.shape
     columns = simd.zeros((p, n + -n % WIDTH), np.float64)
     columns[:, :n] = points.T
@@ -24,22 +25,66 @@ def fit_centres(points: np.ndarray, k: int, rng: np.random.Generator) -> np.ndar
     gaps[:n] = np.inf
     seeds = np.zeros(k, np.int64)
     seeds[0] = rng.integers(n)
-    centres = placed.points[seeds[: _spread_seeds(columns, gaps, rng.random(k), seeds)]]
+    centres = points[seeds[: _spread_seeds(columns, gaps, rng.random(k), seeds)]]
+    if n * centres.size <= _MOST_MEASURED:
+        return _settled(points, centres)
+    shared = grid.spanning(grid.extent(points))
+    placed = grid.place(points, shared)
     for _ in range(_LLOYD_STEPS):
-        labels, _ = search(placed, grid.place(centres, shared))
-        moves, counts = np.zeros(centres.shape), np.zeros(len(centres))
-        _add_up(placed.points, centres, labels, moves, counts)
-        kept = counts > 0
-        centres = centres[kept] + moves[kept] / counts[kept, None]
+        centres = _means(points, centres, search(placed, grid.place(centres, shared))[0])
     return centres
 
 
 def assign(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """(n,) the row of each point's nearest centre, the first where there is a tie."""
-    if len(points) == 0:
-        return np.zeros(0, np.int64)
+    if len(points) * centres.size <= _MOST_MEASURED:
+        return _nearest(_plain(points), _plain(centres))
     shared = grid.spanning(grid.extent(points), grid.extent(centres))
     return search(grid.place(points, shared), grid.place(centres, shared))[0]
+
+
+def _plain(points: np.ndarray) -> np.ndarray:
+    """In the one layout that the kernels are compiled for."""
+    return np.require(points, np.float64, ["C", "A", "W", "E"])
+
+
+@kernel
+def _settled(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Lloyd's steps, until one moves no point to another centre."""
+    earlier = np.full(len(points), -1)
+    for _ in range(_LLOYD_STEPS):
+        labels, changes = _nearest(points, centres), 0
+        for i in range(len(labels)):
+            changes += labels[i] != earlier[i]
+        if changes == 0:
+            break
+        centres, earlier = _means(points, centres, labels), labels
+    return centres
+
+
+@kernel
+def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """By measuring every pair, with the same roundings as `search`."""
+    k, p = centres.shape
+    columns, labels = np.empty((p, k + -k % WIDTH)), np.empty(len(points), np.int64)
+    squares = np.empty(columns.shape[1])
+    for j in range(len(squares)):
+        for axis in range(p):
+            columns[axis, j] = centres[min(j, k - 1), axis]
+    for i in range(len(points)):
+        least = simd.splat(np.inf)
+        for j in range(0, len(squares), WIDTH):
+            square = simd.splat(0.0)
+            for axis in range(p):
+                gap = load(columns, (axis, j)) - simd.broadcast(points, (i, axis))
+                square += gap * gap
+            store(squares, j, square)
+            least = min(square, least)
+        best, label = simd.lowest(least), 0
+        for j in range(k):
+            label = max(label, (k - j) * (squares[j] == best))  # Unlike a break, this vectorises.
+        labels[i] = (k - label) % k
+    return labels
 
 
 @kernel
@@ -80,16 +125,17 @@ def _locate(lengths: np.ndarray, position: float) -> tuple[int, float]:
 
 
 @kernel
-def _add_up(
-    points: np.ndarray,
-    centres: np.ndarray,
-    labels: np.ndarray,
-    moves: np.ndarray,
-    counts: np.ndarray,
-) -> None:
-    """Sum each cluster relative to its centre, which large offsets then cannot blur."""
+def _means(points: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Of the clusters that have points, summed from their centres so that no offset blurs them."""
+    moves, counts, kept = np.zeros(centres.shape), np.zeros(len(centres)), 0
     for i in range(len(points)):
         label = labels[i]
         counts[label] += 1
         for axis in range(points.shape[1]):
             moves[label, axis] += points[i, axis] - centres[label, axis]
+    for label in range(len(centres)):
+        if counts[label]:
+            for axis in range(points.shape[1]):
+                moves[kept, axis] = centres[label, axis] + moves[label, axis] / counts[label]
+            kept += 1
+    return moves[:kept]

@@ -15,7 +15,7 @@ from cytolake.store.derived import Arrays
 class BetweenPopulations(Summary):
     """`cells`, `percent`, and the matrices `weights` and `converged`, from one pass."""
 
-    name, version = "graph", 1
+    name, version = "graph", 2
 
     positions: tuple[int, ...]
     """Of the populations in their label set."""

@@ -4,6 +4,7 @@ from hypothesis import given
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
+from cytolake.kernels import kmeans
 from cytolake.kernels.kmeans import assign, fit_centres
 from tests.kernels.twins import DISTORTIONS, cloud_pairs, mixture
 
@@ -54,6 +55,17 @@ def test_each_point_gets_the_first_of_its_nearest_centres(distortion):
         np.testing.assert_array_equal(assign(*clouds), expected)
 
     check()
+
+
+def test_measuring_every_pair_and_searching_agree(monkeypatch):
+    points = mixture(np.random.default_rng(0), 700, 5).round(1)
+    found = []
+    for limit in 0, np.inf:
+        monkeypatch.setattr(kmeans, "_MOST_MEASURED", limit)
+        centres = fit_centres(points, 70, np.random.default_rng(0))
+        found.append((centres, assign(points, points[:99])))
+    np.testing.assert_allclose(found[0][0], found[1][0], atol=1e-12)
+    np.testing.assert_array_equal(found[0][1], found[1][1])
 
 
 def test_no_points_get_no_centres():
