@@ -27,9 +27,10 @@ from cytolake.metrics.metric import Metric
 from cytolake.metrics.ranges import Range
 from cytolake.metrics.transport import Sinkhorn
 from cytolake.notes import Choice
-from cytolake.populations.defaults import labelled
+from cytolake.populations.defaults import in_view, labelled
 from cytolake.populations.signatures import phenotypes
-from cytolake.store.derived import Arrays
+from cytolake.store.derived import Arrays, SummaryStore
+from cytolake.store.keys import digest
 from cytolake.store.labels import LabelSet
 
 
@@ -49,6 +50,8 @@ class GED(EditCosts, Metric):
     """The largest phenotype distance that `edges: threshold` keeps. By default, the mean."""
     level_costs: LevelCosts | None = None
     """Distances between levels of a marker that are not 1, such as [["+", "++", 0.6]]."""
+    positive_above: dict[str, float] | None = None
+    """Thresholds that give a phenotype to populations without one. By default, estimated."""
     recipe: Literal["debiased", "paper"] = "debiased"
     """For the distance between populations: debiased, as between samples, or paper."""
     cells: Annotated[int, Field(ge=1, le=20_000)] = 10_000
@@ -118,7 +121,7 @@ class GED(EditCosts, Metric):
 
     def _names(self, cohort: Cohort) -> Sequence[str]:
         labels = _labels(cohort)
-        names = labels.leaves if self.populations is None else self.populations
+        names = in_view(cohort).leaves if self.populations is None else self.populations
         check_size(len(names))
         for name in names:
             labels.position(name)
@@ -127,7 +130,7 @@ class GED(EditCosts, Metric):
         return names
 
     def _phenotypes(self, cohort: Cohort) -> dict[str, Phenotype]:
-        known = phenotypes(cohort)
+        known = phenotypes(cohort, self.positive_above)
         return {name: known[name] for name in self._names(cohort)}
 
     def _edges(self, cohort: Cohort) -> np.ndarray:
@@ -159,7 +162,12 @@ class _Edits(Metric):
         return self._sized(summary_of(events.sample, self.graph, events))
 
     def summarise_half(self, half: Events) -> Arrays:
-        return self._sized(self.graph.summarise(half))
+        # Kept like the whole graph, so that other edges or costs read no event again.
+        store = SummaryStore(half.sample.bucket, f"{self.graph.key}-halves")
+        key = digest(half.sample.key, half.rng("which half").random())
+        if (graph := store.load(key)) is None:
+            store.save(key, graph := self.graph.summarise(half))
+        return self._sized(graph)
 
     def compare(self, summaries: Sequence[Arrays], pairs: np.ndarray) -> Arrays:
         sizes = [Sizes(summary["vertices"], summary["edges"]) for summary in summaries]

@@ -74,6 +74,21 @@ def divides(labels: LabelSet, cohort: Cohort) -> bool:
     return scope == cohort.scope or labels.name not in defaults
 
 
+def in_view(cohort: Cohort) -> LabelSet:
+    """The cohort's labels; if it is narrowed to a parent among those, only what lies under it."""
+    labels = cohort.labels
+    assert labels is not None
+    shown = labels.populations
+    for own, name in cohort.narrowed:
+        if own.name == labels.name:
+            branch = {name}
+            for population in shown:  # Parents come before their children.
+                if population.parent in branch:
+                    branch.add(population.name)
+            shown = tuple(p for p in shown if p.parent in branch) or shown
+    return labels.model_copy(update={"populations": shown})
+
+
 def _extended(labels: LabelSet, cohort: Cohort, store: LabelStore) -> LabelSet:
     """The set with any new samples labelled as the old ones were, as far as that is possible."""
     new = [name for name, m in cohort.members.items() if m.stored.content not in labels.samples]

@@ -1,12 +1,12 @@
 """The prepared markers that typed gates and plots name, whether or not the cohort analyses them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from cytolake.cohort import Cohort
 from cytolake.errors import InputError, suggest
 from cytolake.gating.coordinates import Coordinates, find_place, missing_channel
 from cytolake.gating.hierarchy import Axis
+from cytolake.populations.channels import only
 from cytolake.prepare import NoTransform, describe_channels
 from cytolake.prepare.spelling import marker_key
 from cytolake.prepare.transforms import BaseTransform
@@ -57,16 +57,8 @@ class GatedMarkers:
             raise self._lacking(sample)
         if not member.recipe or member.stored.content != self.cohort.members[sample].stored.content:
             raise InputError("Merged tubes hold only the analysed markers. Add these to `markers`.")
-        used, recipe = sorted(set(places.values())), member.recipe
-        feeding = recipe.weights[used].any(axis=0)
-        narrow = replace(
-            recipe,
-            markers=tuple(recipe.markers[place] for place in used),
-            sources=recipe.sources[feeding],
-            rates=recipe.rates[feeding],
-            weights=recipe.weights[used][:, feeding],
-            transforms=tuple(recipe.transforms[place] for place in used),
-        )
+        used = sorted(set(places.values()))
+        narrow = only(member.recipe, used)
         return Coordinates({a: used.index(place) for a, place in places.items()}, titles, narrow)
 
     def _lacking(self, sample: str) -> InputError:

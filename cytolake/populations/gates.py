@@ -1,6 +1,5 @@
 """Labels from a hierarchy of gates."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 import numpy as np
-from pydantic import field_validator, model_validator
+from pydantic import model_validator
 
 from cytolake.cohort import Cohort
 from cytolake.cohort.events import Block
@@ -23,7 +22,7 @@ from cytolake.gating.plan import Plan
 from cytolake.gating.typed import TypedGate, build
 from cytolake.notes import Choice
 from cytolake.populations.gated_markers import GatedMarkers
-from cytolake.populations.labeller import Labelled, Labeller, Scheme
+from cytolake.populations.labeller import FilePath, Labelled, Labeller, Scheme
 from cytolake.prepare.rawness import state_of
 from cytolake.prepare.transforms import optional
 from cytolake.store.labels import Population
@@ -43,17 +42,12 @@ class Gates(Labeller):
         "that gate nor in its complement.",
     }
 
-    file: str | None = optional()
+    file: FilePath | None = optional()
     """Gating-ML 2.0 or a FlowJo 10 workspace, with its own compensation and transforms."""
     group: str | None = optional()
     """The workspace's group. Samples that the workspace lacks take this group's gates."""
     gates: tuple[TypedGate, ...] | None = optional(min_length=1, max_length=MOST_GATES)
     """Typed gates, on the cohort's prepared markers or scatter."""
-
-    @field_validator("file", mode="before")
-    @classmethod
-    def _as_address(cls, given: object) -> object:
-        return os.fspath(given) if isinstance(given, os.PathLike) else given
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
@@ -68,7 +62,8 @@ class Gates(Labeller):
 
     def fitted(self, cohort: Cohort) -> tuple[Self, list[Choice]]:
         content = self.file and read_gates(self.file, self.group).content
-        return self, _workspace_choices(content, cohort) if isinstance(content, Workspace) else []
+        choices = _workspace_choices(content, cohort) if isinstance(content, Workspace) else []
+        return self.located("."), choices  # Later samples may be labelled from another folder.
 
     def scheme(self, cohort: Cohort) -> Scheme:
         plans = self.plans(cohort)

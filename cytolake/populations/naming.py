@@ -5,16 +5,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cytolake.prepare.spelling import marker_key
+
 LONGEST = 5
 """Markers in a name."""
+LINEAGE = "CD3 CD4 CD8 CD8a TCRgd CD19 CD20 CD56 NK1.1 CD14 CD16 CD15 CD66b CD33 CD34 CD11c CD123"
+"""Markers that lead a name, in the order in which immunologists write them."""
 
 
 def name_clusters(medians: np.ndarray, thresholds: np.ndarray, markers: Sequence[str]) -> list[str]:
     """Names such as `CD3+ CD4+ CCR7-`, from (clusters, markers) medians.
 
-    A name starts with the cluster's most telling positive markers, and grows until it fits no
-    other cluster. `hi` and `lo` tell apart clusters that have all their signs in common.
+    A name takes the cluster's most telling positive markers, and grows until it fits no other
+    cluster. `hi` and `lo` tell apart clusters that have all their signs in common.
     """
+    ranks = {marker_key(marker): rank for rank, marker in enumerate(LINEAGE.split())}
+    lineage = [ranks.get(marker_key(marker)) for marker in markers]
     positive = medians > thresholds
     clarity = np.abs(medians - thresholds)
     words = []
@@ -30,8 +36,8 @@ def name_clusters(medians: np.ndarray, thresholds: np.ndarray, markers: Sequence
             if not gain.any():
                 break
             chosen.append(int(gain.argmax()))
-        chosen = sorted(chosen, key=lambda at: (not positive[own, at], at)) or [0]
-        words.append({at: "+" if positive[own, at] else "-" for at in chosen})
+        chosen.sort(key=lambda at: (lineage[at] is None, not positive[own, at], lineage[at], at))
+        words.append({at: "+" if positive[own, at] else "-" for at in chosen or [0]})
     _grade_namesakes(words, medians)
     names = [" ".join(markers[at] + sign for at, sign in own.items()) for own in words]
     return _numbered(names)

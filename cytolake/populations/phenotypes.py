@@ -62,7 +62,10 @@ class Phenotypes(Labeller):
 
     def fitted(self, cohort: Cohort) -> tuple[Self, list[Choice]]:
         wanted = self._matcher().cuts
-        cuts = _by_marker("thresholds", self.thresholds, wanted)
+        # A marker that has left the table leaves behind the threshold that was written for it.
+        idle = set(map(marker_key, cohort.markers)) - set(map(marker_key, wanted))
+        given = {m: at for m, at in self.thresholds.items() if marker_key(m) not in idle}
+        cuts = _by_marker("thresholds", given, wanted)
         places = GatedMarkers(cohort, wanted).places
         lacking = {
             marker: (places[marker], names, cuts[marker])

@@ -1,5 +1,7 @@
 """A phenotype for every population, whether its labeller defined one or not."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from cytolake.cohort import Cohort
@@ -7,12 +9,14 @@ from cytolake.cohort.events import Events
 from cytolake.cohort.pooled import POOLED_SAMPLES
 from cytolake.engine.samples import Summary, map_samples
 from cytolake.populations.defaults import labelled
-from cytolake.populations.thresholds import fit_thresholds
+from cytolake.populations.thresholds import edited_thresholds, sign_thresholds
 from cytolake.store.derived import Arrays
 from cytolake.store.pins import Fitted
 
 
-def phenotypes(cohort: Cohort) -> dict[str, dict[str, str]]:
+def phenotypes(
+    cohort: Cohort, thresholds: Mapping[str, float] | None = None
+) -> dict[str, dict[str, str]]:
     """`{population: {marker: sign}}` for the labels that the cohort carries.
 
     A population that was not defined by a phenotype is `+` for the markers whose pooled median is
@@ -25,19 +29,20 @@ def phenotypes(cohort: Cohort) -> dict[str, dict[str, str]]:
     defined = {population.name: dict(population.phenotype) for population in labels.populations}
     if all(defined.values()):
         return defined
+    edited = edited_thresholds(cohort, thresholds)
 
     def fit() -> Fitted:
-        thresholds, _ = fit_thresholds(cohort, {})
+        limits = sign_thresholds(cohort, edited)
         pooled = sorted(cohort.usable.values(), key=lambda s: s.stored.content)[:POOLED_SAMPLES]
-        found = map_samples("Phenotyping", pooled, _Above(thresholds=tuple(thresholds.values())))
+        found = map_samples("Phenotyping", pooled, _Above(thresholds=tuple(limits.values())))
         above, sizes = (np.sum([own[part] for own in found], axis=0) for part in ("above", "sizes"))
         signs = np.where(2 * above > sizes[:, None], "+", "-").tolist()
         return {
-            name: dict(zip(thresholds, own, strict=True)) if size else {}
+            name: dict(zip(limits, own, strict=True)) if size else {}
             for name, own, size in zip(labels.names, signs, sizes, strict=True)
         }, []
 
-    seen, _ = cohort.pinned(["phenotypes", labels.definition], fit)
+    seen, _ = cohort.pinned(["phenotypes", labels.definition, *edited.items()], fit)
     return {name: own or seen[name] for name, own in defined.items()}
 
 

@@ -1,6 +1,7 @@
 """A positivity threshold for each marker, fitted once to a cohort's pooled events."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 
@@ -30,6 +31,28 @@ def fit_thresholds(
         return thresholds
 
     return cohort.by_column("thresholds", given, fitted), choices
+
+
+def sign_thresholds(cohort: Cohort, given: Mapping[str, float]) -> dict[str, float]:
+    """For saying what a population expresses, and so fitted before any narrowing.
+
+    Among T cells alone, the threshold of CD3 would cut the positive events in two.
+    """
+    if cohort.narrowed:
+        members = {
+            name: replace(member, gates=tuple(g for g in member.gates if g.mask), labels=None)
+            for name, member in cohort.members.items()
+        }
+        cohort = replace(cohort, members=members, narrowed=(), labels=None)
+    return fit_thresholds(cohort, given)[0]
+
+
+def edited_thresholds(cohort: Cohort, given: Mapping[str, float] | None) -> dict[str, float]:
+    """Those that differ from the fitted ones, so that writing a default down changes nothing."""
+    if not given:
+        return {}
+    fitted = fit_thresholds(cohort, {})[0]
+    return {name: at for name, at in fit_thresholds(cohort, given)[0].items() if at != fitted[name]}
 
 
 def readable(threshold: float, values: np.ndarray) -> float:

@@ -159,4 +159,6 @@ def _origin(results: PopulationResults) -> str:
 
 
 def _whole(results: PopulationResults) -> str:
-    return f"the {' and '.join(results.within)} events" if results.within else "all analysed events"
+    return (
+        f"the events in {' and '.join(results.within)}" if results.within else "all analysed events"
+    )

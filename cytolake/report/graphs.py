@@ -11,6 +11,7 @@ from cytolake.errors import counted, some
 from cytolake.graphs import PopulationGraph, Trajectories
 from cytolake.graphs.visits import CLASSES
 from cytolake.metrics.population_graphs import GraphResults
+from cytolake.populations.cluster_model import ATYPICAL
 from cytolake.report.figures.graphs import comparison_graph, graph_series, population_graph
 from cytolake.report.figures.trajectories import trajectory_lines
 from cytolake.report.study import Study
@@ -42,7 +43,7 @@ def context(study: Study, results: GraphResults) -> dict[str, Any]:
 def findings(study: Study, results: GraphResults) -> Iterator[Finding]:
     if results.trajectories:
         yield _responses(study, results, results.trajectories)
-    small = _too_small(results)
+    small = _too_small(results).drop(ATYPICAL, errors="ignore")  # It is empty by design.
     if rare := list(small.index[small > len(results.graphs) / 2]):
         yield Finding(
             f"{counted(len(rare), 'population')} had too few cells in most samples.",

@@ -137,6 +137,6 @@ def test_the_report_shows_the_median_sample_and_keeps_names_as_text(cohort):
     gates = Gates(gates=GATES)
     check = gating.check_gates(cohort, gates, cl.label(cohort, gates).labels)
     assert (check.sample, check.among, check.boolean) == ("s2", 3, ["Either", "Rest"])
-    page = _templates().get_template("gating.html").render(gating.context(None, check))
+    page = _templates().get_template("gating.html").render(gating.context(None, {"gates": check}))
     assert "Corner" in page
     assert "<b>Corner" not in page

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 import cytolake as cl
 from cytolake.errors import CytolakeWarning, UsageError
+from cytolake.kernels.pairwise import as_rows, cost_range
 from cytolake.kernels.rescaled import Cloud, rescaled_cost
 from cytolake.metrics import between_populations
 from cytolake.metrics.population_graphs import population_graphs
@@ -48,6 +49,13 @@ def test_the_papers_recipe_matches_pot(sizes, markers, separation, shape, apart)
     x, y = (
         awkward_cloud(rng, n, markers, modes + at, shape)
         for n, at in zip(sizes, [0, apart], strict=True)
+    )
+    squares = cdist(x.points, y.points, "sqeuclidean")
+    rows = [as_rows(cloud.points - x.points[-1], 1.0) for cloud in (x, y)]
+    np.testing.assert_allclose(
+        np.square(cost_range(*rows)),
+        [squares.min(), squares.max()],
+        atol=3e-6 * max(own[:, -1].max() for own in rows),
     )
     value, converged = rescaled_cost(x, y)
     assert converged
@@ -128,6 +136,8 @@ def test_the_metric_is_the_distance_between_the_graphs_and_reuses_them(cohort, m
     monkeypatch.setattr(between_populations.BetweenPopulations, "summarise", None)
     np.testing.assert_array_equal(d["distance"], population_graphs(cohort).edit_distances())
     assert cl.distances(cohort, "ged", tile=1).attrs["pairs_computed"] == 0
+    doubled = cl.distances(cohort, "ged", vertex_cost=2, edge_cost=2)
+    np.testing.assert_allclose(doubled["noise_floor"], 2 * d["noise_floor"])
 
 
 @pytest.mark.parametrize("edges", ["tree", "threshold", [["A", "C"]], []])

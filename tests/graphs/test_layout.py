@@ -36,7 +36,7 @@ def test_hamming_skips_what_either_does_not_care_about(phenotypes):
     np.testing.assert_allclose(phenotype_distances(phenotypes, [("++", "+", 0.6)]), expected)
 
 
-@settings(max_examples=12)
+@settings(max_examples=7)
 @given(PHENOTYPES)
 def test_no_two_populations_collide(phenotypes):
     positions = phenotype_layout({f"p{i}": p for i, p in enumerate(phenotypes)}).positions

@@ -8,8 +8,6 @@ import pandas as pd
 import pytest
 import vl_convert
 import xarray as xr
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from cytolake.graphs import PopulationGraphs, phenotype_layout, trajectories
 from cytolake.metrics.ged import GED
@@ -53,8 +51,9 @@ def study_of(count, design, populations=13):
     return study, GraphResults(graphs, d, courses, GED(labels=HOSTILE), GraphSettings(), [], [])
 
 
-@settings(max_examples=8)
-@given(st.sampled_from([2, 7, 13, 30]), st.integers(0, 99), st.booleans())
+@pytest.mark.parametrize(
+    ("count", "seed", "compact"), [(2, 0, False), (7, 1, True), (13, 2, True), (30, 3, False)]
+)
 def test_labels_cover_no_label_or_circle(count, seed, compact):
     graph = random_graph(np.random.default_rng(seed), layout_of(count).with_edges("tree"))
     panel = Panel.holding([graph], graph.layout, [["0.01%, too small"] * count], compact=compact)

@@ -8,9 +8,11 @@ from hypothesis.extra.numpy import arrays
 import cytolake as cl
 from cytolake.cohort.arrays import as_cohort
 from cytolake.kernels.merging import merge_order
-from cytolake.populations import Clusters
+from cytolake.populations import Clusters, Gates, Phenotypes
 from cytolake.populations.naming import name_clusters
-from tests.populations.cohorts import cells, in_memory, ingested, names_of
+from cytolake.populations.sets import make_sets
+from cytolake.populations.signatures import phenotypes
+from tests.populations.cohorts import cells, in_memory, ingested, membership, names_of
 
 
 def best_f1(truth, cohort):
@@ -44,6 +46,49 @@ def test_clusters_are_named_and_ignore_sample_names_and_wild_events():
     assert names_of(cohort, labels, "wild")[1:] == ["", *wild["label"].map(names)[2:]]
     renamed = in_memory({"x": wild, "y": cells(1), "z": cells(0)})
     assert cl.label(renamed, Clusters()).labels == labels
+
+
+def test_clusters_of_one_sample_count_as_one_population():
+    frames = {f"s{seed}": cells(seed) for seed in range(7)}
+    frames["s6"]["CD3"] = np.random.default_rng(0).normal(0, 0.35, 600)
+    cohort = in_memory(frames)
+    done = cl.label(cohort, Clusters())
+    assert done.labels.names[-1] == "Atypical" and "2 that each come" in done.choices[0].reason
+    atypical = [membership(cohort, done.labels, name)["Atypical"] for name in frames]
+    assert atypical[6].tolist() == (frames["s6"]["label"] != "B").tolist()
+    assert not np.any(atypical[:6])
+    written = cl.label(in_memory(frames), Clusters(count=done.method.count))
+    assert written.labels.samples == done.labels.samples
+
+
+def test_lineage_markers_lead_a_name():
+    medians = np.array([[3, 3, 0], [3, 0, 3], [0, 3, 0]])
+    names = name_clusters(medians, np.ones(3), ["CCR7", "CD4", "CD8"])
+    assert names == ["CD4+ CCR7+", "CD8+ CCR7+", "CD4+ CCR7-"]
+
+
+def test_thresholds_rename_clusters_and_move_no_event():
+    cohort = in_memory({"a": cells(0), "b": cells(1)})
+    [usual], [raised] = (make_sets(cohort, {}, t).sets.values() for t in ({}, {"CD19": 9}))
+    assert [own.populations[2].phenotype["CD19"] for own in (usual, raised)] == ["+", "-"]
+    assert raised.names[2] == "CD3-"
+    assert membership(cohort, raised, "a").values.tolist() == (
+        membership(cohort, usual, "a").values.tolist()
+    )
+
+
+def test_signs_within_a_population_are_those_of_the_whole_cohort():
+    cohort = in_memory({"a": cells(0), "b": cells(1)})
+    cl.label(cohort, Phenotypes(table={"T": "CD3+", "rest": None}))
+    t_cells = cohort.within("T")
+    expected = [{"CD3": "+", "CD4": sign, "CD19": "-"} for sign in "+-"]
+    assert [
+        p.phenotype for p in cl.label(t_cells, Clusters(count=2)).labels.populations
+    ] == expected
+    gates = cl.label(t_cells, Gates(gates=[{"quadrants": {"CD4": 2.5}}])).labels
+    signs = phenotypes(t_cells.with_labels(gates))
+    assert [signs["CD4+"], signs["CD4-"]] == expected
+    assert phenotypes(t_cells.with_labels(gates), {"CD3": 9})["CD4+"]["CD3"] == "-"
 
 
 def test_new_samples_move_no_label(tmp_path):

@@ -137,6 +137,11 @@ def test_mistakes_are_refused_with_the_cause(tmp_path, settings, message):
         cl.label(ingested(tmp_path, {"a": cells(0)}).cohort(), Phenotypes(**settings))
 
 
+def test_a_marker_may_leave_the_table_while_its_threshold_stays():
+    method = Phenotypes(table={"T": "CD3+", "rest": None}, thresholds=THRESHOLDS)
+    assert cl.label(in_memory({"a": cells(0)}), method).method.thresholds == {"CD3": 2.5}
+
+
 def test_typed_phenotypes():
     assert read_phenotype("HLA-DR+ Ki-67\u2212, CD38low/+ CD56 bright") == {
         "HLA-DR": "+",

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import vl_convert
 
+import cytolake as cl
 from cytolake.populations import Phenotypes
 from cytolake.populations.labelling import make_labels
 from cytolake.populations.results import describe_populations
@@ -29,7 +30,8 @@ def results():
 def study_of(results):
     names = results.table.index.unique("sample")
     arms = np.resize(np.array(["A", "B", "A", None]), len(names))
-    return SimpleNamespace(samples=pd.DataFrame({"arm": arms}, names), design=Design(group="arm"))
+    samples = pd.DataFrame({"arm": arms}, names)
+    return SimpleNamespace(samples=samples, design=Design(group="arm"), graphs=None)
 
 
 def test_the_section_draws_and_keeps_names_as_text(results):
@@ -46,6 +48,19 @@ def test_findings_name_rare_populations_and_unlabelled_cells(results):
     sizes, unlabelled = composition.findings(study_of(results), results)
     assert "helper (" in sizes.detail and "under 10 cells: none" in sizes.detail
     assert unlabelled.caution
+    sizes, _ = composition.findings(SimpleNamespace(graphs=True), results)
+    assert "under 10 cells" not in sizes.detail
+
+
+def test_a_narrowed_cohort_shows_only_its_own_branch():
+    cohort = in_memory({"a": cells(0)})
+    table = {"T": "CD3+", "B": "CD19+", "CD4": {"parent": "T", "CD4": "+"}, "rest": {"parent": "T"}}
+    make_labels(cohort, Phenotypes(table=table), "mine")
+    shown = describe_populations(cohort.within("T"))
+    truth = cells(0)["label"].value_counts()[["CD4 T", "other T"]]
+    assert shown.table["count"]["a"].to_dict() == dict(zip(["CD4", "rest"], truth, strict=True))
+    assert shown.tables()["phenotypes"]["population"].tolist() == ["CD4", "rest"]
+    assert list(cl.population_graphs(cohort.within("T"))["a"].vertices.index) == ["CD4", "rest"]
 
 
 def test_thousands_of_samples_share_a_limited_number_of_bars(results):
