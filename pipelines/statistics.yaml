@@ -22,7 +22,7 @@ metrics: [emd]
 statistics:
   reference: placebo
   baseline: baseline
-  # Adjusted for, besides the batch.
+  # Adjusted for, besides the batch. Adding `arm` would adjust the outcome's comparisons for it.
   covariates: [age]
   # Predicted from the baseline visit, inside folds that keep subjects whole.
   outcome: response

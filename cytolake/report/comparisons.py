@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from cytolake.ordination.explanatory import SIGNIFICANT
-from cytolake.report.claims import claims, effect
+from cytolake.report.claims import FEWEST_CELLS, claims
+from cytolake.report.differences import effect
 from cytolake.report.figures.intervals import interval_panels
 from cytolake.report.figures.outcomes import MODELS, roc_curves, survival_curves
 from cytolake.report.study import Study
@@ -67,6 +68,7 @@ def _block(results: StatisticsResults, column: str) -> dict[str, Any] | None:
         "families": tests.groupby("family", sort=True).size().to_dict(),
         "rows": [
             {**row._asdict(), "compared": _compared(row), "effect": effect(row)}
+            | {"scarce": row.measure != results.settings.frequency and row.cells < FEWEST_CELLS}
             for row in shown.itertuples()
         ],
     }

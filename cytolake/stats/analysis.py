@@ -9,10 +9,11 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from cytolake.errors import CytolakeError, InputError
+from cytolake.formats.headings import plain
 from cytolake.kernels.discoveries import q_values
 from cytolake.notes import Choice, Omission
 from cytolake.settings import Design, Settings
-from cytolake.stats import columns, outcomes
+from cytolake.stats import columns, outcomes, sheets
 from cytolake.stats.bootstrap import Resampling, mean_intervals
 from cytolake.stats.classifiers import Classification, Model, Training, cross_validate
 from cytolake.stats.comparisons import Kind, Recipe, comparisons
@@ -20,6 +21,7 @@ from cytolake.stats.contrasts import Test
 from cytolake.stats.lifetimes import Survival, lifetimes, observe_lifetimes
 from cytolake.stats.observations import MOST_LEVELS, Data, Observations, Roles, observe, sheet_of
 from cytolake.stats.partition import Shuffling, observe_distances, partition_terms
+from cytolake.stats.switching import switching
 
 _LEADING = ["family", "comparison", "column", "population", "measure"]
 _LEVELS = ["group", "reference", "visit", "baseline"]
@@ -65,7 +67,11 @@ class StatisticsResults:
     design: Design
     settings: Statistics
     comparisons: pd.DataFrame
-    """Rows of `compare`, `compare_visits` and `compare_changes`, with `q` over each `family`."""
+    """Rows of `compare`, `compare_visits` and `compare_changes`, with `q` over each `family`.
+
+    `q_family` says whether the family holds any finding, allowing for the number of families.
+    `cells` is the population's size in the median sample.
+    """
     intervals: pd.DataFrame
     """Of frequencies, for each `column` that was compared."""
     permanova: pd.DataFrame
@@ -116,7 +122,7 @@ def run_statistics(
         survival=run.survival(),
         classification=run.classify(),
         not_tested=pd.DataFrame(list(run.refusals), columns=["test", "reason"], dtype="str"),
-        remarks=list(run.remarks),
+        remarks=list(filter(None, run.remarks)),
         choices=run.choices,
     )
 
@@ -129,18 +135,19 @@ class _Run:
         self.design, self.seed = design or own, getattr(data, "seed", 0)
         self.refusals: dict[tuple[str, str], None] = {}
         self.remarks: dict[str, None] = {}
-        self.settings, self.choices = settings, []
-        self.values = None
+        self.settings = settings
+        self.choices: list[Choice] = []
+        self.values, self.cells = None, pd.Series(dtype=float)
         with self.trying("Outcomes"):
-            self.choices = outcomes.recognised(self.sheet, self.design, settings.model_dump())
-            chosen = {c.setting.removeprefix("statistics."): c.value for c in self.choices}
-            self.settings = settings.model_copy(update=chosen)
+            self._find_outcomes()
         with self.trying("Visits"):
             self._number_visits()
         if table is not None:
             with self.trying("Populations"):
                 markers = [c for c in table if c.startswith(f"{settings.intensity} ")]
                 self.values = table[[columns.named(table, settings.frequency), *markers]]
+                if "count" in table:
+                    self.cells = table["count"].groupby("population").median()
 
     @contextmanager
     def trying(self, test: str) -> Iterator[None]:
@@ -164,7 +171,10 @@ class _Run:
             with self.trying(f"Comparisons by {column or self.design.visit}"):
                 seen = self._noted(observe(self.sheet, self.values, self._roles(column)))
                 kinds: list[Kind] = ["groups"] if column else []
-                if self.design.visit and column and len(set(seen.subject)) < len(seen.subject):
+                switches = switching(seen)
+                self.remarks |= dict.fromkeys(switches.notes)
+                repeats = len(set(seen.subject)) < len(seen.subject)
+                if self.design.visit and column and repeats and not switches.crossover:
                     kinds.append("changes")
                 if self.design.visit and column == group:
                     kinds.append("visits")
@@ -178,9 +188,12 @@ class _Run:
                 found = mean_intervals(replace(seen, values=sizes), Resampling(seed=self.seed))
                 levels = dict.fromkeys(found.columns.intersection(_LEVELS), "str")
                 means.append(found.astype(levels).assign(column=column))
-        return _stacked(tested, [*_LEADING, *_LEVELS]), _stacked(
-            means, [*_LEADING[2:], "group", "visit"]
-        )
+        table = _stacked(tested, [*_LEADING, *_LEVELS])
+        if tested:
+            best = table.groupby("family")["q"].min()
+            table["q_family"] = table["family"].map(pd.Series(q_values(best), best.index))
+            table["cells"] = table["population"].map(self.cells)
+        return table, _stacked(means, [*_LEADING[2:], "group", "visit"])
 
     def permanova(self, distances: Mapping[str, Any]) -> pd.DataFrame:
         design, tables = self.design, []
@@ -199,9 +212,8 @@ class _Run:
         time, event = self.settings.time, self.settings.event
         if time and event:
             with self.trying("Survival"):
-                # Groups that are the event itself would differ by definition.
-                group = self.design.group
-                same = group == columns.named(self.sheet, event)
+                group = self._named(self.design.group)
+                same = outcomes.is_the_event(self.sheet, group, columns.named(self.sheet, event))
                 roles: Roles = {"design": self.design, "group": None if same else group}
                 seen = self._noted(observe_lifetimes(self.sheet, time, event, roles))
                 found = lifetimes(seen, time, event)
@@ -216,7 +228,13 @@ class _Run:
             with self.trying(f"Prediction of {settings.outcome}"):
                 roles: Roles = {"design": self.design, "group": settings.outcome}
                 asked = Training(models=settings.classifiers, at=settings.baseline, seed=self.seed)
-                return cross_validate(self._noted(observe(self.sheet, self.values, roles)), asked)
+                seen = self._noted(observe(self.sheet, self.values, roles))
+                if switching(seen).subjects:
+                    raise InputError(
+                        f"{settings.outcome} changes between a subject's visits, so it is not "
+                        "clear what to predict. Give each subject one value."
+                    )
+                return cross_validate(seen, asked)
         return None
 
     def _comparisons(
@@ -238,7 +256,11 @@ class _Run:
         return table.assign(comparison=kind, column=seen.design.group)
 
     def _roles(self, group: str | None) -> Roles:
-        return {"design": self.design, "group": group, "covariates": self.settings.covariates}
+        """The arm may be a covariate of the outcome, but not of itself."""
+        covariates = [
+            name for name in self.settings.covariates if plain(name) != plain(group or "")
+        ]
+        return {"design": self.design, "group": group, "covariates": covariates}
 
     def _noted(self, seen: Observations) -> Observations:
         self.remarks |= dict.fromkeys(seen.notes)
@@ -246,20 +268,27 @@ class _Run:
         return seen
 
     def _number_visits(self) -> None:
-        """Dates and study days differ from subject to subject; first and second visits do not."""
-        subject, visit = self.design.subject, self.design.visit
-        visit, subject = (name and columns.named(self.sheet, name) for name in (visit, subject))
-        if not visit or self.sheet[visit].nunique() <= MOST_LEVELS:
-            return
-        if not subject:
-            self.design = self.design.model_copy(update={"visit": None})
-            raise InputError(f"{visit} has over {MOST_LEVELS} values, and there is no subject.")
-        times = columns.levels(self.sheet[visit], timed=True).cat.codes
-        number = times.where(times >= 0).groupby(self.sheet[subject]).rank(method="dense")
-        named = number.where(number <= MOST_LEVELS).map("visit {:.0f}".format, na_action="ignore")
-        self.sheet = self.sheet.assign(**{visit: named})
-        remark = f"{visit} has many values, so each subject's first {MOST_LEVELS} are numbered."
-        self.remarks[remark] = None
+        subject, visit = self._named(self.design.subject), self._named(self.design.visit)
+        if visit and self.sheet[visit].nunique() > MOST_LEVELS:
+            if not subject:
+                self.design = self.design.model_copy(update={"visit": None})
+                raise InputError(f"{visit} has over {MOST_LEVELS} values, and there is no subject.")
+            self.sheet, remark = sheets.numbered_visits(self.sheet, subject, visit)
+            self.remarks[remark] = None
+
+    def _find_outcomes(self) -> None:
+        self.choices = outcomes.recognised(self.sheet, self.design, self.settings.model_dump())
+        chosen = {c.setting.removeprefix("statistics."): c.value for c in self.choices}
+        self.settings = self.settings.model_copy(update=chosen)
+        subject, outcome = self._named(self.design.subject), self._named(self.settings.outcome)
+        if not outcome:
+            self.remarks |= dict.fromkeys(outcomes.passed_over(self.sheet, self.design))
+        elif subject:
+            self.sheet, remark = sheets.shared_outcomes(self.sheet, subject, outcome)
+            self.remarks[remark] = None
+
+    def _named(self, name: str | None) -> str | None:
+        return name and columns.named(self.sheet, name)
 
 
 def _stacked(tables: list[pd.DataFrame], leading: list[str]) -> pd.DataFrame:

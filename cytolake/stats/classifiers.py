@@ -12,7 +12,7 @@ from cytolake.errors import InputError, UsageError, some
 from cytolake.settings import Settings, from_arguments
 from cytolake.stats import columns, rules
 from cytolake.stats.contrasts import by_subject, require_subjects
-from cytolake.stats.observations import Data, Observations, Roles, Values, observe
+from cytolake.stats.observations import Data, Observations, Roles, Values, covariates_of, observe
 from cytolake.stats.regression import Untestable, separate
 
 Model = Literal["threshold", "forest"]
@@ -86,7 +86,7 @@ def classify(
 
         cl.stats.classify(cohort, group="relapse").scores
     """
-    if roles.get("covariates"):
+    if covariates_of(roles):
         raise UsageError("A classifier takes no covariates. Add them to `values` instead.")
     asked = {"models": [models] if isinstance(models, str) else models, "cut": cut, "folds": folds}
     levels = {"case": columns.text(case), "at": columns.text(at)}
@@ -99,10 +99,11 @@ def classify(
 def cross_validate(seen: Observations, asked: Training) -> Classification:
     visit = None
     if asked.at is not None or seen.design.visit:
-        visits = seen.role("visit")
-        visit = columns.level_named(visits, asked.at or visits.sort_values().iloc[0])
-        seen = seen.where(visits == visit)
+        visit = seen.baseline(asked.at)
+        seen = seen.where(seen.role("visit") == visit)
     seen = seen.where(seen.values.notna().any(axis=1))
+    if not len(seen.subject):
+        raise InputError("No sample has a value to predict from. Name other `values`.")
     outcome = seen.role("group").cat.remove_unused_categories()
     name, levels = str(outcome.name), list(outcome.cat.categories)
     if len(levels) != 2:

@@ -1,18 +1,22 @@
 """The columns of a table of samples, read as levels, numbers, covariates and subjects."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
 
 from cytolake.errors import InputError, UsageError, some, suggest
 from cytolake.formats.cells import MISSING, tidy
-from cytolake.formats.headings import plain
+from cytolake.formats.headings import words
 from cytolake.formats.metadata import find_column, guess_design, visit_order
 from cytolake.settings import Design
 
-_CONTROLS = ("placebo", "control", "ctrl", "healthy", "ref", "vehicle", "wild", "non", "un", "neg")
-_SHORT_CONTROLS = {"no", "n", "nr", "false", "0", "wt", "hc", "hd", "sham", "alive", "pre"}
+_CONTROL = re.compile(
+    r"(placebo|control|ctrl|healthy|reference|vehicle|wild|non|neg|un(?!known|fav|clear)).*"
+    r"|(no|not|ref)( .*)?|n|nr|false|0|wt|hc|hd|sham|alive|pre"
+)
+_FEWEST_CLUSTERS = 6
 
 
 def named(table: pd.DataFrame, name: str) -> str:
@@ -53,19 +57,33 @@ def levels(column: pd.Series, *, timed: bool = False) -> pd.Series:
 
 def _texts(column: pd.Series) -> list[str | None]:
     found = list(map(text, column.tolist()))
-    spellings: dict[str, str] = {}
+    _refuse_twins(column, found, str.casefold)
+    return found
+
+
+def require_one_spelling(column: pd.Series) -> None:
+    """`P-01` beside `P1` would pass for two subjects, and so for two independent ones."""
+
+    def bare(label: str) -> tuple[str, ...]:
+        spaced = re.sub(r"(?<=\w)-(?=\w)|\.0$|_", " ", label.casefold())
+        parts = re.findall(r"\d+\.\d+|\d+|[^\d\s](?:\s*[^\d\s])*", spaced)
+        return tuple(part.lstrip("0").replace(" ", "") for part in parts)
+
+    _refuse_twins(column, _texts(column), bare)
+
+
+def _refuse_twins(column: pd.Series, found: list[str | None], key: Callable[[str], object]) -> None:
+    spellings: dict[object, str] = {}
     for label in sorted(filter(None, set(found))):
-        if (twin := spellings.setdefault(label.casefold(), label)) != label:
+        if (twin := spellings.setdefault(key(label), label)) != label:
             raise InputError(
                 f"{column.name} holds both {twin!r} and {label!r}. Spell them alike if they are "
                 "the same, and rename one if not."
             )
-    return found
 
 
 def _is_control(level: str) -> bool:
-    spelling = plain(level)
-    return spelling in _SHORT_CONTROLS or (spelling.startswith(_CONTROLS) and spelling != "unknown")
+    return bool(_CONTROL.fullmatch(" ".join(words(level))))
 
 
 def level_named(column: pd.Series, wanted: object) -> str:
@@ -115,8 +133,7 @@ def overlooked_subject(table: pd.DataFrame, design: Design, taken: Iterable[str]
     """A column that plainly says who the samples came from, by its name or by how it repeats."""
     guessed, _ = guess_design(table)
     if guessed.subject:
-        repeats = labels(table[guessed.subject]).dropna().duplicated().any()
-        return guessed.subject if repeats else None
+        return guessed.subject if may_repeat(labels(table[guessed.subject])) else None
     occasions = [name for name in (design.visit or guessed.visit, design.group) if name]
     for name in table.columns.difference([*taken, *occasions], sort=False):
         column = table[name]
@@ -124,5 +141,22 @@ def overlooked_subject(table: pd.DataFrame, design: Design, taken: Iterable[str]
             continue
         once_each = not table.duplicated([name, *occasions]).any()
         if once_each and column.nunique() > 2 and column.duplicated(keep=False).mean() > 0.5:
+            return name
+    return None
+
+
+def may_repeat(subjects: pd.Series) -> bool:
+    """A sample of nobody might be a repeat of anybody, as under a spreadsheet's merged cell."""
+    return bool(subjects.count()) and subjects.nunique() < len(subjects)
+
+
+def possible_subject(table: pd.DataFrame, group: str | None, taken: Iterable[str]) -> str | None:
+    """A column of text that divides the groups into many small sets, as subjects or cages do."""
+    for name in table.columns.difference([*taken], sort=False) if group else ():
+        if pd.api.types.is_numeric_dtype(table[name]):
+            continue
+        sets = table[group].groupby(table[name].map(text).to_numpy())
+        repeats = (sets.size() > 1).sum() >= _FEWEST_CLUSTERS
+        if repeats and (sets.nunique() <= 1).all():
             return name
     return None

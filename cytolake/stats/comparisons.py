@@ -20,9 +20,11 @@ from cytolake.stats.observations import (
     Observations,
     Roles,
     Values,
+    covariates_of,
     observe,
     with_hidden_visits,
 )
+from cytolake.stats.switching import across_periods, switching
 
 Scale = Literal["auto", "linear", "log"]
 Kind = Literal["groups", "visits", "changes"]
@@ -61,6 +63,7 @@ def compare(
     Returns:
         A row for each quantity and comparison. `estimate`, `low` and `high` are a difference or,
         on the log scale, a ratio. `q` is over all rows. Where `p` is missing, `note` says why.
+        With three or more groups, `p_omnibus` asks whether any of the pairs differ.
 
     Example::
 
@@ -99,10 +102,10 @@ def compare_changes(
 
 def _public(kind: Kind, data: Data, values: Values, roles: Roles, **asked: object) -> pd.DataFrame:
     recipe = from_arguments(Recipe, {key: columns.text(value) for key, value in asked.items()})
-    if recipe.test != "regression" and roles.get("covariates"):
+    if recipe.test != "regression" and covariates_of(roles):
         raise UsageError(f'{recipe.test} cannot adjust for covariates. Use test="regression".')
     seen = observe(data, values, roles)
-    seen.warn()
+    replace(seen, notes=seen.notes + switching(seen).notes).warn()
     return announced(comparisons(kind, seen, recipe))
 
 
@@ -121,6 +124,12 @@ def comparisons(kind: Kind, seen: Observations, recipe: Recipe) -> pd.DataFrame:
     name = str(seen.role("visit" if kind == "visits" else "group").name)
     if kind == "changes" and len(set(seen.subject)) == len(seen.subject):
         raise InputError("No subject has two samples, so no change is known. Name the `subject`.")
+    if seen.values.columns.empty:
+        raise UsageError("There is nothing to test. Name some columns as `values`.")
+    if switching(seen).crossover:
+        if kind == "changes":
+            raise InputError(f"Subjects cross over between levels of {name}. Use `compare`.")
+        seen = across_periods(seen) if kind == "groups" else seen.without("group")
     sides = _Sides(with_hidden_visits(seen), recipe)
     quantities = seen.values.columns.to_frame(index=False)
     parts = []
@@ -135,6 +144,10 @@ def comparisons(kind: Kind, seen: Observations, recipe: Recipe) -> pd.DataFrame:
         raise InputError(f"No two samples to compare differ in {wanted}. Name another column.")
     table = pd.concat(parts, ignore_index=True)
     table.insert(table.columns.get_loc("p") + 1, "q", q_values(table["p"]))
+    if kind != "visits" and seen.role("group").nunique() > 2:
+        pairs = table["p"].groupby([table.index % len(quantities), table["visit"].fillna("")])
+        omnibus = (pairs.transform("min") * pairs.transform("count")).clip(upper=1)
+        table.insert(table.columns.get_loc("q") + 1, "p_omnibus", omnibus + 0 * table["p"])
     table.insert(table.shape[1] - 1, "adjusted_for", ", ".join(sides.seen.adjusted_for))
     return tidied(table)
 
@@ -175,9 +188,11 @@ class _Sides:
             yield from self._paired_off(sides, {"visit": visit})
 
     def visits(self) -> Pairing:
-        baseline = self._baseline()
+        baseline = self.seen.baseline(self.recipe.baseline)
+        switches = switching(self.seen).subjects
         for group, own in self.seen.split("group").items():
-            before = self._side(baseline, own.where(own.role("visit") == baseline))
+            origin = self.seen.where(np.isin(self.seen.subject, own.subject)) if switches else own
+            before = self._side(baseline, origin.where(origin.role("visit") == baseline))
             for visit, then in own.split("visit").items():
                 if visit != baseline:
                     labels = {"group": group, "visit": visit, "baseline": baseline}
@@ -189,14 +204,8 @@ class _Sides:
             change = replace(after.since(before), label=str(labels["group"]))
             changes.setdefault(labels["visit"], {})[labels["group"]] = change
         for visit in self.seen.split("visit"):
-            labels = {"visit": visit, "baseline": self._baseline()}
+            labels = {"visit": visit, "baseline": self.seen.baseline(self.recipe.baseline)}
             yield from self._paired_off(changes.get(visit, {}), labels)
-
-    def _baseline(self) -> str:
-        visits = self.seen.role("visit")
-        if self.recipe.baseline is None:
-            return str(next(iter(self.seen.split("visit"))))
-        return columns.level_named(visits, self.recipe.baseline)
 
     def _paired_off(self, sides: dict[str | None, Side], labels: dict[str, str | None]) -> Pairing:
         pairs = list(combinations(sides, 2))

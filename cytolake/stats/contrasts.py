@@ -9,10 +9,12 @@ import pandas as pd
 
 from cytolake.errors import counted
 from cytolake.stats.observations import FEWEST_SUBJECTS
+from cytolake.stats.ranks import rank_sums, signed_ranks
 from cytolake.stats.regression import Untestable, estimate
 
 Test = Literal["regression", "welch", "mann-whitney", "wilcoxon"]
 _NUMBERS = ("mean", "mean_reference", "estimate", "low", "high", "effect_size", "p")
+_CONSTANT = "The values do not vary apart from the design."
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def contrast(name: str, side: Side, reference: Side, test: Test) -> dict[str, np
             if min(len(a), len(b)) < FEWEST_SUBJECTS:
                 raise Untestable(f"Fewer than {FEWEST_SUBJECTS} subjects of a group have a value.")
             result |= _tested(name, a, b, paired, test)
-            result["note"] = np.where(np.isnan(result["p"]), "The values do not vary.", remark)
+            result["note"] = np.where(np.isnan(result["p"]), _CONSTANT, remark)
         except Untestable as reason:
             result["note"] = str(reason)
         for key, values in result.items():
@@ -136,46 +138,12 @@ def _tested(name: str, a: Side, b: Side, paired: bool, test: Test) -> dict[str, 
     if test in ("mann-whitney", "wilcoxon"):
         strata = np.hstack([np.zeros((len(y), 1)), *nuisance.values()])
         if not paired:
-            found |= _rank_sums(y, term == 1, np.unique(strata, axis=0, return_inverse=True)[1])
+            found |= rank_sums(y, term == 1, np.unique(strata, axis=0, return_inverse=True)[1])
         elif np.abs(strata).max() > 1e-9:
             raise Untestable(
                 f"Some pairs differ in {' or '.join(nuisance)}, which Wilcoxon's test cannot allow "
                 "for. Use the regression."
             )
         else:
-            found |= _signed_ranks(y)
+            found |= signed_ranks(y)
     return found
-
-
-def _rank_sums(y: np.ndarray, ours: np.ndarray, strata: np.ndarray) -> dict[str, Any]:
-    """Mann-Whitney's test or, ranking within each of several batches, van Elteren's."""
-    from scipy import stats
-
-    lead, most, variance = np.zeros((3, y.shape[1]))
-    step = 0.0
-    for rows in (strata == stratum for stratum in np.unique(strata)):
-        n, pairs = rows.sum(), (rows & ours).sum() * (rows & ~ours).sum()
-        ranks = stats.rankdata(y[rows], axis=0) / (n + 1) - 0.5
-        lead += ranks[ours[rows]].sum(axis=0)
-        step = max(step, bool(pairs) / (n + 1))
-        most += pairs / (2 * (n + 1))
-        variance += pairs * (ranks**2).sum(axis=0) / max(n * (n - 1), 1)
-    variance[variance < 1e-12] = np.nan
-    if strata.any():
-        corrected = np.maximum(np.abs(lead) - step / 2, 0)  # for continuity
-        p, title = 2 * stats.norm.sf(corrected / np.sqrt(variance)), "van Elteren"
-    else:
-        p, title = stats.mannwhitneyu(y[ours], y[~ours], method="asymptotic")[1], "Mann-Whitney"
-    return {"p": p + 0 * variance, "effect_size": lead / np.maximum(most, 1e-12), "test": title}
-
-
-def _signed_ranks(changes: np.ndarray) -> dict[str, Any]:
-    from scipy import stats
-
-    p, effect = np.full((2, changes.shape[1]), np.nan)
-    for at, column in enumerate(changes.T):
-        # Subtraction leaves equal changes unequal in their last digits.
-        if len(moved := column[column != 0].astype(np.float32).astype(np.float64)):
-            ranks = stats.rankdata(np.abs(moved))
-            p[at], effect[at] = stats.wilcoxon(moved).pvalue, np.sign(moved) @ ranks / ranks.sum()
-    return {"p": p, "effect_size": effect, "test": "Wilcoxon"}

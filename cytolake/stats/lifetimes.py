@@ -7,19 +7,15 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
-from cytolake.errors import CytolakeWarning, InputError, some
+from cytolake.errors import CytolakeWarning, InputError, counted
 from cytolake.stats import columns
 from cytolake.stats.contrasts import require_subjects
-from cytolake.stats.observations import Data, Observations, Roles, observe, sheet_of
+from cytolake.stats.events import happened
+from cytolake.stats.observations import Data, Observations, Roles, covariates_of, observe, sheet_of
+from cytolake.stats.ranks import permuted_p
 from cytolake.stats.regression import Untestable, separate
 
-_HAPPENED = dict.fromkeys(
-    ["1", "true", "yes", "y", "event", "dead", "died", "death", "deceased", "relapse", "relapsed"],
-    1.0,
-) | dict.fromkeys(["0", "false", "no", "n", "censored", "alive", "living"], 0.0)
 _FEWEST_EVENTS = 3
-_PERMUTATIONS = 9_999
-_BLOCK = 909
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,19 +55,14 @@ def survival(data: Data, *, time: str, event: str, **roles: Unpack[Roles]) -> Su
 def observe_lifetimes(data: Data, time: str, event: str, roles: Roles) -> Observations:
     table, design = sheet_of(data)
     time, event = columns.named(table, time), columns.named(table, event)
-    if roles.get("covariates"):
+    if covariates_of(roles):
         raise InputError("The log-rank test takes no covariates. Name one as the `batch` instead.")
-    said = columns.labels(table[event])
-    happened = said.map(lambda label: _HAPPENED.get(label.casefold()), na_action="ignore")
-    if (said.notna() & (happened.isna())).any():
-        raise InputError(
-            f"{event} holds {some(sorted(said.dropna().unique()))}, so it is not clear who had the "
-            "event. Write 1 for an event and 0 for none."
-        )
+    if time == event or event == roles.get("group"):
+        raise InputError(f"{event} is given two roles. Name a different column for each.")
     times = columns.numbers(table[time])
     if (times < 0).any():
         raise InputError(f"{time} holds negative times. Give the time since the study's start.")
-    table = table.assign(**{time: times, event: happened.astype(np.float64)})
+    table = table.assign(**{time: times, event: happened(table[event])})
     roles = {"design": design, **roles, "visit": None}
     return observe(table, [time, event], roles, [time, event])
 
@@ -127,7 +118,9 @@ def _log_rank(facts: pd.DataFrame, name: str, batch: str) -> tuple[float, float]
     from statsmodels.duration.survfunc import survdiff
 
     if (events := int(facts["event"].sum())) < _FEWEST_EVENTS:
-        raise Untestable(f"The event happened {events} times, and it takes {_FEWEST_EVENTS}.")
+        raise Untestable(
+            f"The event happened {counted(events, 'time')}, and it takes {_FEWEST_EVENTS}."
+        )
     member, strata = columns.coded(facts["group"]), facts["batch"].to_numpy()
     nuisance = {batch: columns.coded(facts["batch"].astype("category"))}
     _, own = separate(name, member, np.ones((len(facts), 1)), nuisance)
@@ -139,14 +132,9 @@ def _log_rank(facts: pd.DataFrame, name: str, batch: str) -> tuple[float, float]
         raise Untestable("No event happened while all the groups were being followed.") from None
 
     time, scores = facts["time"].to_numpy(), facts["event"].to_numpy().copy()
-    blocks = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata)]
-    for rows in blocks:  # A subject's score is its event less the hazard that it lived through.
+    # A subject's score is its event less the hazard that it lived through.
+    for rows in (strata == stratum for stratum in np.unique(strata)):
         _, step, leaving = np.unique(time[rows], return_inverse=True, return_counts=True)
-        scores[rows] -= (np.bincount(step, scores[rows]) / leaving[::-1].cumsum()[::-1]).cumsum()[
-            step
-        ]
-    observed, hits, rng = ((scores @ own) ** 2).sum(), 0, np.random.default_rng(0)
-    for _ in range(_PERMUTATIONS // _BLOCK):
-        sums = [rng.permuted(np.tile(scores[r], (_BLOCK, 1)), axis=1) @ own[r] for r in blocks]
-        hits += int(((np.sum(sums, axis=0) ** 2).sum(axis=1) >= observed * (1 - 1e-9)).sum())
-    return float(chi2), max(float(p), (1 + hits) / (1 + _PERMUTATIONS))
+        hazards = np.bincount(step, scores[rows]) / leaving[::-1].cumsum()[::-1]
+        scores[rows] -= hazards.cumsum()[step]
+    return float(chi2), max(float(p), *permuted_p(scores, own, strata, jointly=True).tolist())

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from cytolake.cohort import Cohort
 
 Data: TypeAlias = "pd.DataFrame | Cohort"
-Values: TypeAlias = str | Sequence[str] | pd.DataFrame | None
+Values: TypeAlias = str | Sequence[str] | pd.DataFrame | pd.Series | None
 
 FEWEST_SUBJECTS = 3
 """In a group, for any test."""
@@ -75,6 +75,17 @@ class Observations:
             )
         return {level: self.where(column == level) for level in present}
 
+    def without(self, role: str) -> "Observations":
+        return replace(self, design=self.design.model_copy(update={role: None}))
+
+    def baseline(self, asked: str | None) -> str:
+        """By default the first visit, passing over those with under half the usual attendance."""
+        visits = self.role("visit")
+        if asked is not None:
+            return columns.level_named(visits, asked)
+        attended = pd.Series(self.subject).groupby(visits.array, observed=True).nunique()
+        return str(attended.index[attended >= attended.median() / 2][0])
+
     def warn(self) -> None:
         for note in self.notes:
             warnings.warn(note, CytolakeWarning, stacklevel=4)
@@ -84,12 +95,13 @@ def observe(data: Data, values: Values, roles: Roles, needs: Sequence[str] = ())
     """Read a public function's arguments. Rows that lack a design column or `needs` are counted."""
     table, design = sheet_of(data)
     given = {key: name for key, name in roles.items() if key not in ("design", "covariates")}
-    design = from_arguments(Design, (roles.get("design") or design).model_dump() | given)
+    design = from_arguments(Design, dict(roles.get("design") or design) | given)
     design = Design(**{role: name and columns.named(table, name) for role, name in design})
-    covariates = [columns.named(table, name) for name in _listed(roles.get("covariates") or ())]
+    covariates = [columns.named(table, name) for name in covariates_of(roles)]
     used = [name for name in (design.visit, design.group, design.batch) if name]
-    if len({*used, design.subject}) <= len(used) or design.group in covariates:
-        raise UsageError("One column is given two roles. Name a different column for each.")
+    parts = [design.subject, *used, *(c for c in covariates if c in (design.subject, design.group))]
+    if twice := [name for name in parts if name and parts.count(name) > 1]:
+        raise UsageError(f"{twice[0]} is given two roles. Name a different column for each.")
     used = list(dict.fromkeys([*used, *covariates, *needs]))
 
     notes = []
@@ -98,7 +110,14 @@ def observe(data: Data, values: Values, roles: Roles, needs: Sequence[str] = ())
         if found in used:
             raise UsageError(f"{found} says who the samples came from. Name it as the `subject`.")
         design = design.model_copy(update={"subject": found})
-        notes.append(f"{found} repeats across samples, so it is taken to name their subjects.")
+        notes.append(f"{found} repeats or has gaps, so it is taken to name the samples' subjects.")
+    if not design.subject and (found := columns.possible_subject(table, design.group, used)):
+        notes.append(
+            f"Samples are taken as independent, though some share a {found}. If those come from "
+            "one subject, name it as the `subject`."
+        )
+    for name in filter(None, [design.subject, design.group]):
+        columns.require_one_spelling(table[name])
     measured = _values(data, table, values, [*used, design.subject])
     table = table.loc[measured.index] if len(measured) < len(table) else table.copy()
 
@@ -108,12 +127,9 @@ def observe(data: Data, values: Values, roles: Roles, needs: Sequence[str] = ())
         elif name in covariates:
             table[name] = columns.covariate(table[name])
     subject = np.arange(len(table))
-    if (
-        design.subject
-        and (who := columns.labels(table[design.subject])).dropna().duplicated().any()
-    ):
+    if design.subject and columns.may_repeat(who := columns.labels(table[design.subject])):
         table[design.subject], subject = who, pd.factorize(who)[0]
-        used.append(design.subject)  # A sample of nobody might be a repeat of anybody.
+        used.append(design.subject)
     gaps = table[used].isna()
     for name in gaps.columns[gaps.any()]:
         if gaps[name].all():
@@ -132,6 +148,11 @@ def observe(data: Data, values: Values, roles: Roles, needs: Sequence[str] = ())
     return Observations(
         measured.iloc[rows], table.iloc[rows], numbered, design, adjusted, tuple(notes)
     )
+
+
+def covariates_of(roles: Roles) -> list[str]:
+    names = roles.get("covariates")
+    return [] if names is None else list(_listed(names))
 
 
 def with_hidden_visits(seen: Observations) -> Observations:
@@ -166,8 +187,8 @@ def sheet_of(data: Data) -> tuple[pd.DataFrame, Design]:
 def _values(
     data: Data, table: pd.DataFrame, values: Values, taken: Sequence[str | None]
 ) -> pd.DataFrame:
-    if isinstance(values, pd.DataFrame):
-        return _from_frame(table, values)
+    if isinstance(values, pd.DataFrame | pd.Series):
+        return _from_frame(table, pd.DataFrame(values))
     if not isinstance(data, pd.DataFrame) and values != ():
         from cytolake.populations.table import population_table
 

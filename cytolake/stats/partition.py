@@ -24,6 +24,7 @@ from cytolake.stats.observations import (
 )
 from cytolake.stats.rearrangements import Partition, without
 from cytolake.stats.regression import Untestable, basis, separate
+from cytolake.stats.switching import switching
 
 _COLUMNS = ("term", "unit", "subjects", "samples", "df", "pseudo_f", "r2", "p", "permutations")
 _UNEQUAL_SPREAD = 0.05
@@ -130,6 +131,7 @@ class _Model:
         names = filter(None, [design.group, design.visit, *seen.adjusted_for])
         self.terms = {name: columns.coded(seen.sheet[name]) for name in names}
         crossed = design.group and design.visit and len(self.visits) < n
+        crossed = crossed and not switching(seen).crossover
         self.interaction = f"{design.group} x {design.visit}" if crossed else None
 
     def test(self, name: str, asked: Shuffling) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from scipy import special
 
 _NEGLIGIBLE = 1e-8
 _FEWEST_SPARE = 2
+_FEWEST_FOR_WELCH = 8
 
 
 class Untestable(Exception):  # noqa: N818
@@ -66,8 +67,8 @@ def estimate(
     """The coefficient of a 0/1 term in each column of `y`; if the term is all ones, the mean.
 
     The error is HC2 with Satterthwaite's degrees of freedom, which is Welch's test when there is
-    no nuisance. That test raises false alarms when a small group misses the tail of a skewed
-    quantity, just where the pooled one does not; so with `pooled`, the more cautious one counts.
+    no nuisance. That test raises false alarms when a small group happens to vary little, just
+    where the pooled one does not; so with `pooled`, the more cautious one counts in such cases.
     """
     intercept = np.ones((len(y), 0 if term.all() else 1))
     others, own = separate(name, term[:, None], intercept, nuisance)
@@ -89,7 +90,26 @@ def estimate(
     sd[sd <= 1e-12 * np.abs(y).max(axis=0)] = np.nan  # What does not vary cannot be tested.
     with np.errstate(invalid="ignore", divide="ignore"):
         errors = [(np.sqrt(variance) + 0 * sd, variance**2 / instability)]
-        errors += [(sd * np.linalg.norm(weights), np.full(len(sd), spare))] * pooled
+        if pooled:
+            (se, df), guarded = errors[0], _spread_is_doubtful(y, residuals, term)
+            common = sd * np.linalg.norm(weights)
+            errors.append((np.where(guarded, common, se), np.where(guarded, spare, df)))
         p = np.max([2 * special.stdtr(df, -np.abs(value) / se) for se, df in errors], axis=0)
     margin = np.max([se * special.stdtrit(df, 0.975) for se, df in errors], axis=0)
     return Estimate(value, margin, p, value / sd * (1 - 3 / (4 * spare - 1)))
+
+
+def tied(y: np.ndarray, share: float) -> np.ndarray:
+    """Whether more than this share of each column, and at least three of it, are one value."""
+    ordered, run = np.sort(y, axis=0), max(int(share * len(y)), 2)
+    return (ordered[run:] == ordered[:-run]).any(axis=0)
+
+
+def _spread_is_doubtful(y: np.ndarray, residuals: np.ndarray, term: np.ndarray) -> np.ndarray:
+    """Whether the smaller group is tiny, or could have missed a tail, or could be all ties."""
+    larger = term == (term.mean() >= 0.5)
+    if (~larger).sum() < _FEWEST_FOR_WELCH or term.mean() == 0.5:
+        return np.ones(y.shape[1], bool)
+    own = residuals[larger]
+    skewness = (own**3).mean(axis=0) / (own**2).mean(axis=0) ** 1.5
+    return ~(np.abs(skewness) < np.sqrt(6 / len(own))) | tied(y, 0.2)

@@ -43,5 +43,12 @@ def forest(x: np.ndarray, case: np.ndarray, test: np.ndarray, seed: int) -> np.n
 
 
 def batch_alone(batches: np.ndarray, case: np.ndarray, test: np.ndarray) -> np.ndarray:
-    """How much more common cases are in a row's batch than overall."""
-    return test @ (batches.T @ (case - case.mean()) / np.maximum(batches.sum(axis=0), 1e-9))
+    """How much more common cases are in a row's batch than overall, beyond chance.
+
+    Where batches are balanced, holding out a case leaves its batch short of cases. Learning such
+    differences would score far below chance, so they are shrunk by what chance explains.
+    """
+    sizes, excess = batches.sum(axis=0), case - case.mean()
+    leads = batches.T @ excess / np.maximum(sizes, 1e-9)
+    by_chance = (np.count_nonzero(sizes) - 1) * excess.var(ddof=1)
+    return test @ leads * max(1 - by_chance / max(sizes @ leads**2, 1e-12), 0)

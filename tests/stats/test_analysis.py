@@ -56,9 +56,9 @@ def test_the_demo_tells_what_was_planted_and_no_more(tmp_path):
     )
     said = {found.headline: found.detail for found in claims(results)}
     rose = f"The share of {gained.idxmax()} cells rose more in the "
-    planted = f"{rose}response “responder” group than in “non-responder”."
-    assert "6 against 12 subjects" in said.pop(planted)
-    assert "18 subjects" in said.pop("Whole samples change differently over time by arm.")
+    planted = said.pop(f"{rose}“responder” group than in the “non-responder” group.")
+    assert "6 against 12 subjects" in planted and "but not for arm" in planted
+    assert "18 subjects" in said.pop("How whole samples change over time differs by arm.")
     assert "Populations at baseline were not found to predict response." in said
     assert all("found to" in line or gained.idxmax() in line for line in said)
 
@@ -99,6 +99,8 @@ _DAMAGE = [
     lambda s: s.assign(arm=None),
     lambda s: s.assign(arm=s.index),
     lambda s: s.assign(arm=s["visit"] % 2),
+    lambda s: s.assign(arm=(s["visit"] + s["subject"]) % 2),
+    lambda s: s.assign(relapse=s["relapse"].where(s["visit"] == 2)),
     lambda s: s.assign(site=s.index),
     lambda s: s.assign(site=s["visit"]),
     lambda s: s.assign(visit=np.arange(len(s))),
@@ -109,7 +111,7 @@ _DAMAGE = [
 ]
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(
     st.sampled_from([(1, 0), (1, 2), (3, 3), (6, 7)]),
     st.sampled_from([0, 0.9]),

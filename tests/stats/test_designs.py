@@ -108,6 +108,7 @@ def test_survival_keeps_its_curves_when_there_is_no_test(trial):
     ("change", "message"),
     [
         (lambda t: t.assign(died=t["died"] + 1), "not clear who had the event"),
+        (lambda t: t.assign(died=np.where(t["died"], "dead", "relapsed")), "not clear who"),
         (lambda t: t.assign(died=np.nan), "No sample has a value for died"),
         (lambda t: t.assign(months=t["y"] ** 2), "differs between samples of one subject"),
         (lambda t: t.assign(months=-1), "negative times"),
@@ -117,6 +118,83 @@ def test_survival_keeps_its_curves_when_there_is_no_test(trial):
 def test_unclear_outcomes_are_refused(trial, change, message):
     with pytest.raises(CytolakeError, match=message):
         log_rank(change(trial), **ROLES)
+
+
+@pytest.mark.parametrize("heading", ["censored", "CNSR", "is alive", "Survival", "event-free"])
+def test_flags_that_may_mean_the_opposite_are_refused(trial, heading):
+    with pytest.raises(CytolakeError, match="either the event or its absence"):
+        stats.survival(trial.assign(**{heading: ~trial["died"]}), time="months", event=heading)
+
+
+@pytest.mark.parametrize("words", [("1:DECEASED", "0:LIVING"), ("Relapse", "No relapse")])
+def test_events_may_be_words(trial, words):
+    found = log_rank(trial.assign(died=np.where(trial["died"], *words)), **ROLES)
+    assert found.groups["events"].tolist() == [7, 6]
+
+
+@pytest.mark.parametrize(
+    ("role", "one", "other"),
+    [("subject", "P1", "P-01"), ("subject", "7", "7.0"), ("arm", "non responder", "nonresponder")],
+)
+def test_two_spellings_do_not_pass_for_two_subjects_or_groups(trial, role, one, other):
+    trial[role] = [one, other, *trial[role].astype(str).add("x")[2:]]
+    with pytest.raises(CytolakeError, match="Spell them alike"):
+        stats.compare(trial, "y", **ROLES)
+
+
+def test_similar_names_stay_apart(trial):
+    names = [
+        "1-11",
+        "11-1",
+        "111",
+        "1.1",
+        "1.01",
+        "A+",
+        "A-",
+        "A",
+        *(f"P{10**n}" for n in range(10)),
+    ]
+    trial["subject"] = trial["subject"].map(names.__getitem__)
+    assert set(stats.compare(trial, "y", **ROLES)["n"]) == {9}
+
+
+def test_repeats_under_a_merged_cell_are_not_new_subjects(trial):
+    merged = trial.assign(subject=trial["subject"].where(trial.pop("visit") == 0))
+    with pytest.warns(CytolakeWarning, match="lack of subject: 36 samples"):
+        assert stats.compare(merged, "y", subject="subject", group="arm")["n"].tolist() == [9]
+
+
+def test_replicates_under_an_unknown_heading_get_a_warning(trial):
+    table = trial[["arm", "y"]].assign(child="c" + trial["subject"].astype(str))
+    with pytest.warns(CytolakeWarning, match="some share a child"):
+        stats.compare(table, "y", group="arm")
+
+
+def test_a_baseline_before_randomisation_serves_both_arms(trial):
+    pending = trial.assign(arm=trial["arm"].mask(trial["visit"] == 0, "untreated"))
+    with pytest.warns(CytolakeWarning, match="changes between visits in 18 subjects"):
+        found = stats.compare_changes(pending, "y", **ROLES)
+    assert found["p"].tolist() == pytest.approx(stats.compare_changes(trial, "y", **ROLES)["p"])
+
+
+def test_one_early_sample_does_not_become_the_baseline(trial):
+    screened = pd.concat([trial, trial[:1].assign(visit=-14)], ignore_index=True)
+    assert set(stats.compare_changes(screened, "y", **ROLES)["baseline"]) == {"0"}
+    assert stats.classify(screened, "y", models="threshold", **ROLES).visit == "0"
+
+
+def test_a_balanced_batch_predicts_at_chance_and_a_leaning_one_above(trial):
+    def by_batch(table):
+        return stats.classify(table, "y", models="threshold", **ROLES).scores["auc"].iloc[-1]
+
+    assert by_batch(trial) == 0.5
+    assert by_batch(trial.assign(site=trial["subject"].between(2, 10))) > 0.6
+
+
+@pytest.mark.parametrize("pair", [("CR", "refractory"), ("no event", "event")])
+def test_the_control_is_not_mistaken(trial, pair):
+    trial["arm"] = np.where(trial["arm"] == "placebo", *pair)
+    assert set(stats.compare(trial, "y", **ROLES)["group"]) == {pair[1]}
 
 
 def test_missing_outcomes_are_counted(trial):
@@ -155,6 +233,12 @@ def test_folds_hold_whole_subjects_of_both_outcomes():
         (lambda t: stats.compare(t, "y", scale="log", **ROLES), "negative values"),
         (lambda t: stats.compare(t, "y", subject="subject", group="months"), "at most 12"),
         (lambda t: stats.compare(t, "y", group="subject"), "Name it as the `subject`"),
+        (lambda t: stats.compare(t, [], design=ROLES), "nothing to test"),
+        (
+            lambda t: stats.compare(t, "y", covariates=t.columns[:2], **ROLES),
+            "subject is given two",
+        ),
+        (lambda t: stats.survival(t, time="died", event="died"), "died is given two roles"),
         (lambda t: stats.compare(t.iloc[:0], "y", **ROLES), "no rows"),
         (lambda t: stats.compare(t.replace({"site": {"A": "b"}}), **ROLES), "both 'B' and 'b'"),
         (lambda t: stats.compare([1, 2], group="arm"), "DataFrame or a cohort"),

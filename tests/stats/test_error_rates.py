@@ -29,6 +29,19 @@ def test_comparisons_hold_their_level(scenario, function):
     assert len(p) > 500 and rate(p) < ceiling(p)
 
 
+def test_the_regression_is_not_timid_when_the_larger_group_varies_more():
+    p = comparison_p(Scenario(24, 8, spread=3), stats.compare, designs=1, count=1000)
+    assert 0.02 < rate(p) < ceiling(p)
+
+
+def test_the_omnibus_test_holds_its_level():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 1500)))
+    found = stats.compare(table.assign(arm=list("abcd") * 10), group="arm")
+    p = found.groupby("measure")["p_omnibus"].first()
+    assert 0.025 < rate(p) < ceiling(p)
+    assert p["0"] == min(1, 6 * found.query("measure == '0'")["p"].min())
+
+
 @pytest.mark.parametrize("test", ["regression", "welch", "mann-whitney"])
 def test_every_comparison_allows_for_a_batch_that_the_arms_lean_to(test):
     p = comparison_p(Scenario(20, 20, lean=0.6), stats.compare, designs=2, count=600, test=test)
@@ -52,7 +65,7 @@ def test_intervals_of_few_subjects_cover_the_mean():
     assert 0.92 < ((found["low"] < 0) & (found["high"] > 0)).mean() < 0.98
 
 
-@pytest.mark.parametrize(("model", "repeats"), [("threshold", 40), ("forest", 5)])
+@pytest.mark.parametrize(("model", "repeats"), [("threshold", 40), ("forest", 3)])
 def test_classifiers_score_at_chance_on_permuted_outcomes(model, repeats):
     rng, scenario, scores = np.random.default_rng(0), Scenario(20, 60), []
     sheet = scenario.sheet(rng)

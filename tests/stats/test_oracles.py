@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist, squareform
 
-from cytolake import stats
+from cytolake import CytolakeWarning, stats
 from tests.stats.nulls import ROLES, Scenario
 
 seeds = st.integers(0, 10**6)
@@ -34,7 +34,9 @@ def test_two_group_tests_match_scipy(seed, a, b):
     welch, student = (scipy.stats.ttest_ind(ours, theirs, equal_var=e) for e in (False, True))
     expected = [welch.pvalue, *welch.confidence_interval()]
     assert found["welch"][["p", "low", "high"]].tolist() == pytest.approx(expected)
-    assert found["regression"].p == pytest.approx(max(welch.pvalue, student.pvalue))
+    symmetric = abs(scipy.stats.skew(max(ours, theirs, key=len))) < np.sqrt(6 / max(a, b))
+    trusted = min(a, b) >= 8 and a != b and symmetric
+    assert found["regression"].p == pytest.approx(max(welch.pvalue, student.pvalue * (not trusted)))
     cliff = np.sign(ours[:, None] - theirs).mean()
     assert found["mann-whitney"].effect_size == pytest.approx(cliff)
 
@@ -45,6 +47,35 @@ def test_paired_tests_match_scipy():
     for test, oracle in (("regression", scipy.stats.ttest_rel), ("wilcoxon", scipy.stats.wilcoxon)):
         [p] = stats.compare_visits(table, "y", subject="who", visit="day", test=test)["p"]
         assert p == pytest.approx(oracle(after, before).pvalue)
+
+
+@pytest.mark.parametrize(("ones", "exact"), [([0], 4 / 64), ([0, 1, 9], 364 / 41_664)])
+def test_ranks_of_a_few_values_among_zeros_get_the_hypergeometric_p(ones, exact):
+    table = pd.DataFrame({"arm": ["a"] * 4 + ["b"] * 60, "y": np.isin(range(64), ones) * 1.0})
+    [p] = stats.compare(table, "y", group="arm", test="mann-whitney")["p"]
+    assert p == pytest.approx(exact, abs=3 * np.sqrt(exact / 9_999))
+
+
+def test_signed_ranks_with_ties_match_scipy():
+    changes = np.array([1, 1, 2, -1, 3, 3, 0, 2.0])
+    table = pd.DataFrame({"who": [*range(8)] * 2, "day": [0] * 8 + [7] * 8})
+    table["y"] = np.r_[np.zeros(8), changes]
+    [p] = stats.compare_visits(table, "y", subject="who", visit="day", test="wilcoxon")["p"]
+    assert p == pytest.approx(scipy.stats.wilcoxon(changes).pvalue)
+
+
+def test_a_crossover_is_the_t_test_of_period_differences():
+    rng, drug_first = np.random.default_rng(0), np.arange(14) < 7
+    first, second = rng.normal(size=(2, 14)) + rng.normal(size=14) + [[0], [5]]
+    table = pd.DataFrame({"who": [*range(14)] * 2, "period": [1] * 14 + [2] * 14})
+    table["arm"] = np.where(np.r_[drug_first, ~drug_first], "drug", "placebo")
+    table["y"] = np.r_[first, second] + (table["arm"] == "drug")
+    with pytest.warns(CytolakeWarning, match="read as a crossover"):
+        [row] = stats.compare(table, "y", subject="who", visit="period", group="arm").itertuples()
+    halves = (table["y"][:14].to_numpy() - table["y"][14:].to_numpy()) / 2
+    a, b = halves[drug_first], halves[~drug_first]
+    expected = a.mean() - b.mean(), scipy.stats.ttest_ind(a, b).pvalue
+    assert (row.estimate, row.p) == pytest.approx(expected, rel=0.01)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import altair
 
 PANELS = 48
+_FEW_SUBJECTS = 30
 _BAND = PALETTE[2]
 _COLOURS = [*PALETTE[:2], *PALETTE[3:]]
 
@@ -60,6 +61,8 @@ def interval_panels(
         raise UsageError(f"Choose 1 to {PANELS} quantities to draw, not {len(by_quantity):,}.")
     panels = [_panel(own, visits, colour, *quantity) for quantity, own in by_quantity]
     key = "Dots are means of subjects, and lines their 95% bootstrap intervals."
+    if table["n"].min() < _FEW_SUBJECTS:
+        key += " With few subjects, skewed values make them too short."
     if band is not None:
         key += f" Dashed line and band: {labels[band]}."
     config, *_ = [panel.pop("config") for panel in panels]

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from cytolake.report.differences import probability
 from cytolake.report.figures.graph_panels import footnote
 from cytolake.report.figures.intervals import group_colours
 from cytolake.report.figures.style import FAINT, MUTED, Spec, layer, layered, number
-from cytolake.report.wording import figures
 from cytolake.stats import Classification, Survival
 
 MODELS = {
@@ -47,7 +47,7 @@ def survival_curves(found: Survival) -> Spec:
         layers.append(layer(table, mark, x=x, text=number("left"), color=colour))
     key = ["Bands: 95% intervals. Ticks: last seen without the event. Numbers: subjects at risk."]
     if pd.notna(found.p):
-        key.append(f"Log-rank p = {figures(found.p)}.")
+        key.append(f"Log-rank {probability('p', found.p)}.")
     return layered(layers, width=520, height=_HEIGHT, title=footnote(key) | {"offset": 12})
 
 
