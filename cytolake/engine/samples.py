@@ -12,6 +12,8 @@ from cytolake.store.keys import digest
 
 Result = TypeVar("Result")
 
+_EVENTS_WORTH_A_TASK = 10_000
+
 
 class Sample(Protocol):
     """What the engine knows of a sample. It is small, because it travels in the graph."""
@@ -86,7 +88,8 @@ def _map(
     if not samples:
         return []
     sizes = [sample.size + 1_000 for sample in samples]  # even a tiny sample costs a read
-    results = dict(Tasks(samples[0].bucket).each(label, batch, samples, sizes=sizes))
+    tasks = Tasks(samples[0].bucket)
+    results = dict(tasks.each(label, batch, samples, sizes=sizes, least=_EVENTS_WORTH_A_TASK))
     return [results[position] for position in range(len(samples))]
 
 

@@ -72,12 +72,16 @@ class Tasks:
         items: Sequence[Item],
         *,
         sizes: Sequence[float] | None = None,
+        least: float = 0,
     ) -> Iterator[tuple[int, Result]]:
-        """Like `run` for items too small for a task each: `function` takes a batch of them."""
+        """Like `run` for items too small for a task each: `function` takes a batch of them.
+
+        Batches are filled up to the size `least`, even if that leaves workers idle.
+        """
         if not items:
             return
         sizes = sizes or [1.0] * len(items)
-        batches = _batches(sizes, self.wanted)
+        batches = _batches(sizes, max(least, sum(sizes) / self.wanted))
         weights = [sum(sizes[position] for position in batch) for batch in batches]
         grouped = [[items[position] for position in batch] for batch in batches]
         for number, results in self.run(label, function, grouped, weights=weights):
@@ -99,9 +103,8 @@ class _Call:
         return self.function(self.item)
 
 
-def _batches(sizes: Sequence[float], wanted: int) -> list[list[int]]:
+def _batches(sizes: Sequence[float], share: float) -> list[list[int]]:
     """Positions in batches of about equal size, the largest items first."""
-    share = sum(sizes) / wanted
     batches: list[list[int]] = []
     filled = math.inf
     for position in sorted(range(len(sizes)), key=lambda position: -sizes[position]):

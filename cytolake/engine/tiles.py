@@ -19,6 +19,8 @@ TILE_SECONDS = 4.0
 """Long enough to hide the scheduler and the loading, short enough that a kill loses little."""
 LONGEST_SIDE = 256
 _ATTEMPTS = 3
+_FINEST_CUT = 12
+"""Of a tile's side, to keep all workers busy. A smaller tile costs more to schedule than to do."""
 
 
 class PairSummary(Summary):
@@ -67,7 +69,8 @@ def compare_samples(
         store_summaries(f"{label}: samples", list(by_key.values()), method)
         tasks = Tasks(bucket)
         enough_tiles = math.isqrt(known.missing_pairs // tasks.wanted)
-        tiles = list(_plan(known, bucket, method, side=max(1, min(side, enough_tiles))))
+        chosen = max(1, side // _FINEST_CUT, min(side, enough_tiles))
+        tiles = list(_plan(known, bucket, method, side=chosen))
         weights = [float(tile.wanted.sum()) for tile in tiles]
         for _, table in tasks.run(f"{label}: pairs", _compare_tile, tiles, weights=weights):
             if table is not None:
