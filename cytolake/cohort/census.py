@@ -53,6 +53,11 @@ def take_census(samples: Mapping[str, Sample], columns: Sequence[str]) -> Census
         at_fault = some(columns[column] for column in worst)
         if conflict := str(count["conflict"]):
             census.omissions.append(Omission("sample", name, conflict, problem=True))
+        elif not inside and all(gate.mask for gate in samples[name].gates):
+            reason = (
+                "The quality masks leave none of its events. Check `quality.gate` and its units."
+            )
+            census.omissions.append(Omission("sample", name, reason, problem=True))
         elif not inside:
             census.omissions.append(Omission("sample", name, "It has no event in the population."))
         elif not usable:

@@ -7,6 +7,8 @@ from cytolake.kernels.jit import kernel
 _DROPPED = 16
 """The bits that remain tell apart values that differ by 0.8%."""
 _CELLS = 1 << (32 - _DROPPED)
+_OCTAVE = 1 << (23 - _DROPPED)
+"""The cells that share a sign and an exponent. Most octaves hold no value."""
 TOP = 255
 """The highest rank."""
 
@@ -15,20 +17,26 @@ TOP = 255
 def rank_tables(bits: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """(columns, cells): each cell's mid-rank from 0 to `TOP` among (events, channels) values."""
     tables = np.empty((len(columns), _CELLS), np.uint8)
-    counts = np.empty(_CELLS, np.int32)
-    scale, half = TOP / (2 * len(bits)), _CELLS // 2
+    counts, octaves = np.zeros(_CELLS, np.int32), _CELLS // _OCTAVE
+    by_octave, scale = counts.reshape(octaves, _OCTAVE), TOP / (2 * len(bits))
     for place, column in enumerate(columns):
-        counts[:] = 0
         for row in range(len(bits)):
             counts[bits[row, column] >> _DROPPED] += 1
         below, rank = 0, 0
-        for order in range(_CELLS):
-            cell = _CELLS - 1 - order if order < half else order - half  # Negatives run backwards.
-            tables[place, cell] = rank
-            if counts[cell]:
-                tables[place, cell] = int((2 * below + counts[cell]) * scale + 0.5)
-                below += counts[cell]
-                rank = int(2 * below * scale + 0.5)
+        for order in range(octaves):
+            negative = order < octaves // 2  # Those run backwards.
+            octave = octaves - 1 - order if negative else order - octaves // 2
+            own, table = by_octave[octave], tables[place, octave * _OCTAVE :][:_OCTAVE]
+            occupied = np.int32(0)
+            for cell in range(len(table)):
+                table[cell] = rank
+                occupied |= own[cell]
+            for step in range(_OCTAVE if occupied else 0):
+                cell = _OCTAVE - 1 - step if negative else step
+                table[cell] = int((2 * below + own[cell]) * scale + 0.5)
+                below += own[cell]
+                own[cell] = 0
+            rank = int(2 * below * scale + 0.5)
     return tables
 
 

@@ -57,9 +57,10 @@ def check_samples(cohort: Cohort, distances: xr.Dataset | None = None) -> Sample
 
         cl.quality.check_samples(cohort, cl.distances(cohort)).flags
     """
-    if not isinstance(cohort, Cohort) or not (distances is None or "distance" in distances):
+    if not isinstance(cohort, Cohort) or not isinstance(distances, xr.Dataset | None):
         raise UsageError("Give a cohort and, if you have it, the result of `cl.distances`.")
-    found = profiles(cohort)
+    counts = cohort.census.usable
+    found = {name: own for name, own in profiles(cohort).items() if counts[name] >= _FEWEST_EVENTS}
     checks: dict[str, Iterator[Flag]] = {
         "few events": _few_events(cohort),
         "dead channel": _dead_channels(found, cohort.markers),
@@ -159,7 +160,12 @@ def _far(cohort: Cohort, d: xr.Dataset | None, role: str) -> Iterator[Flag]:
     if d is None or column is None:
         raise Inapplicable(f"The design names no {role}." if d else "No distances were given.")
     names = d["sample"].values.tolist()
-    groups = pd.factorize(cohort.samples[column].reindex(names))[0]
-    judge = far_from_batch if role == "batch" else far_from_subject
-    for place, detail in judge(d["distance"].sel(other=names).values, groups, names):
+    sheet, matrix = cohort.samples.reindex(names), d["distance"].sel(other=names).values
+    groups = pd.factorize(sheet[column])[0]
+    if role == "batch":
+        found = far_from_batch(matrix, groups, names)
+    else:
+        visits = pd.factorize(sheet[visit])[0] if (visit := cohort.design.visit) else None
+        found = far_from_subject(matrix, groups, names, visits)
+    for place, detail in found:
         yield Flag(names[place], "", detail)

@@ -1,5 +1,6 @@
 """Masking a cohort's events, and counting what each mask removes."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from cytolake.cohort import Cohort
+from cytolake.cohort.assembly import Origin
 from cytolake.cohort.events import Gate, Sample
 from cytolake.engine.samples import map_samples
-from cytolake.errors import UsageError, counted, some, suggest
+from cytolake.errors import CytolakeWarning, UsageError, counted, some, suggest
 from cytolake.notes import Choice, Omission, warn_of
 from cytolake.prepare import describe_channels
 from cytolake.quality import peacoqc
+from cytolake.quality.cautions import Caution, find_cautions
 from cytolake.quality.gate import count_kept, gate_masks
 from cytolake.quality.layout import layout_of
 from cytolake.quality.scanning import SCANNED, Job, Scan
@@ -65,6 +68,8 @@ class Cleaning:
     """`sample`, `mask` and `reason`."""
     traces: dict[str, Trace]
     """Signal against time, for the samples whose stability was judged."""
+    cautions: list[Caution]
+    """Signs that a mask has removed real cells."""
     choices: list[Choice]
     omissions: list[Omission]
 
@@ -89,6 +94,8 @@ def clean(cohort: Cohort, **settings: Any) -> Cleaning:
     """
     done = apply_masks(cohort, from_arguments(QualitySettings, settings))
     warn_of(omission for omission in done.omissions if omission.problem)
+    for caution in done.cautions:
+        warnings.warn(" ".join(caution), CytolakeWarning, stacklevel=2)
     return done
 
 
@@ -119,7 +126,9 @@ def apply_masks(cohort: Cohort, settings: QualitySettings) -> Cleaning:
         if "spans" in scan
     }
     choices = _choices(cohort, settings, attrition, skipped)
-    return Cleaning(masked, settings, attrition, skipped, traces, choices, omissions)
+    fullest = {name: str(scan["fullest"]) for name, scan in scans.items() if "fullest" in scan}
+    cautions = list(find_cautions(cohort, attrition, fullest))
+    return Cleaning(masked, settings, attrition, skipped, traces, cautions, choices, omissions)
 
 
 class _Ledger:
@@ -178,8 +187,10 @@ def _check(cohort: Cohort, settings: QualitySettings) -> None:
     if any(isinstance(step, Masking) for step in cohort.steps):
         raise UsageError("The cohort is masked already. Clean the cohort that it was made from.")
     known = {*cohort.members, *(omission.name for omission in cohort.omissions)}
+    if isinstance(cohort.remake, Origin):
+        known.update(cohort.remake.snapshot.entries)
     for name in settings.unmasked:
-        if name not in known and cohort.where is None:
+        if name not in known:
             remedy = suggest(name, map(str, cohort.members))
             raise UsageError(f"`unmasked` names {name!r}, which is not a sample. {remedy}")
 

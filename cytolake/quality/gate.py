@@ -8,6 +8,7 @@ import numpy as np
 from cytolake.cohort import Cohort
 from cytolake.cohort.events import Events, Gate, Sample
 from cytolake.engine.samples import Summary, map_samples
+from cytolake.errors import UsageError
 from cytolake.gating.typed import TypedGate
 from cytolake.populations.defaults import labelled
 from cytolake.populations.gates import Gates
@@ -15,13 +16,21 @@ from cytolake.populations.labelling import make_labels
 from cytolake.store.derived import Arrays
 from cytolake.store.labels import LabelStore
 
+BEFORE_LABELS = (
+    "Masks are made before a pipeline's own `labels`, so to keep one of those populations, name "
+    "it as `population`, or type its shape under `quality.gate`."
+)
+
 
 def gate_masks(cohort: Cohort, gate: TypedGate | str) -> tuple[dict[str, Gate | str], str]:
     """Each sample's mask or why it has none, and a digest of the gate's definition."""
     members = {name: Sample(m.stored, m.recipe, m.seed) for name, m in cohort.members.items()}
     whole = replace(cohort, members=members, narrowed=(), steps=(), labels=None)
     if isinstance(gate, str):
-        stored, population = LabelStore(cohort.bucket).holding(gate)
+        try:
+            stored, population = LabelStore(cohort.bucket).holding(gate)
+        except UsageError as error:
+            raise UsageError(f"`quality.gate` cannot be used. {error} {BEFORE_LABELS}") from error
         covered = labelled(whole, stored.name)  # This extends the set to new samples.
         labels, omissions = covered.labels or stored, list(covered.omissions)
     else:

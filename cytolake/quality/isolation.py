@@ -29,7 +29,12 @@ def far_from_batch(matrix: np.ndarray, batches: np.ndarray, names: Sequence[str]
         yield places[at], f"It is {times[at]:.1f} times as far from its batch as is usual there."
 
 
-def far_from_subject(matrix: np.ndarray, subjects: np.ndarray, names: Sequence[str]) -> Found:
+def far_from_subject(
+    matrix: np.ndarray, subjects: np.ndarray, names: Sequence[str], visits: np.ndarray | None = None
+) -> Found:
+    """A swapped tube resembles its true subject's other visits. Two samples of one visit that
+    resemble each other have more likely responded alike.
+    """
     if len(mates := _mates(matrix, subjects, 2)) < _LEAST_PEERS:
         raise Inapplicable(f"Fewer than {_LEAST_PEERS} subjects have several samples.")
     places = np.concatenate([own for own, _ in mates])
@@ -38,12 +43,19 @@ def far_from_subject(matrix: np.ndarray, subjects: np.ndarray, names: Sequence[s
     among: dict[int, int] = {}
     for place in places[nearest > _TIMES_ASTRAY * usual]:
         strangers = np.where(subjects != subjects[place], matrix[place], np.inf)
+        if visits is not None and visits[place] >= 0:
+            strangers[visits == visits[place]] = np.inf
         if strangers.min() < _TIMES_THE_REST * usual:
             among[place] = int(strangers.argmin())
-    moves = {(subjects[place], subjects[other]) for place, other in among.items()}
+    swapped = {
+        place
+        for place, other in among.items()
+        for back, home in among.items()
+        if (subjects[back], subjects[home]) == (subjects[other], subjects[place]) and back != other
+    }
     for place, ratio, is_exceptional in zip(places, times, _exceptional(times), strict=True):
         detail = f"It is {ratio:.1f} times as far from its subject's other samples as is usual"
-        if place in among and (subjects[among[place]], subjects[place]) in moves:
+        if place in swapped:
             yield place, f"{detail}, and close to {names[among[place]]}. Were two tubes swapped?"
         elif is_exceptional:
             yield place, f"{detail}."

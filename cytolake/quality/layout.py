@@ -1,11 +1,18 @@
 """Which of a sample's stored channels each check reads, as far as its header tells."""
 
+import re
 from dataclasses import dataclass
 
 from cytolake.cohort import Cohort
 from cytolake.formats.recording import Channel
 from cytolake.prepare import describe_channels
 from cytolake.prepare.spelling import parse_channel
+
+_CALCIUM_DYE = re.compile(
+    r"(?<![a-z])(indo[- ]?1|fluo[- ]?[348]|fura[- ]?(2|red)|rhod[- ]?2|cal[- ]?(520|590|630)"
+    r"|calbryte|calcium)(?!\d)",
+    re.IGNORECASE,
+)
 
 
 class Inapplicable(Exception):  # noqa: N818 (it is no fault)
@@ -29,6 +36,11 @@ class Layout:
     @property
     def signals(self) -> list[int]:
         return sorted({*self.detectors, *self.scatter})
+
+    def require_steady_assay(self) -> None:
+        for channel in self.channels:
+            if dye := _CALCIUM_DYE.search(f"{channel.name}, {channel.marker}"):
+                raise Inapplicable(f"{dye[0]} is a kinetic dye, whose change is the result.")
 
     def require_raw_light(self) -> None:
         if self.mass:

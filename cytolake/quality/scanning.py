@@ -35,7 +35,7 @@ class Job(SampleJob):
 class Scan(Summary):
     """It makes every mask, so that switching one on or off costs nothing."""
 
-    name, version = "masks", 1
+    name, version = "masks", 2
     all_margins: bool = False
     plain_doublets: bool = False
     peacoqc: str | None = None
@@ -54,9 +54,14 @@ class Scan(Summary):
                 skipped[mask] = str(why)  # type: ignore[index]
 
         rules: dict[str, Callable[[np.ndarray], np.ndarray]] = {}
+        found: Arrays = {}
         timeline = None
         with attempt("margins"):
-            rules["margins"] = Margins.fitted(reference, layout, everything=self.all_margins)
+            margins = Margins.fitted(reference, layout, everything=self.all_margins)
+            rules["margins"] = margins
+            if margins.limits:
+                fullest = max(margins.limits, key=lambda limit: limit.share)
+                found["fullest"] = np.array(layout.labels[fullest.column])
         with attempt("doublets"):
             rules["doublets"] = Doublets.fitted(reference, layout, plain=self.plain_doublets)
         with attempt("unstable"):
@@ -70,10 +75,10 @@ class Scan(Summary):
                 failed[mask].append(np.packbits(rule(chunk)))
             if timeline:
                 timeline.add(chunk)
-        found: Arrays = {}
         if timeline:
             with attempt("unstable"):
-                failed["unstable"], found = self._unstable(job.sample, timeline)
+                failed["unstable"], trace = self._unstable(job.sample, timeline)
+                found |= trace
         found["skipped"] = np.array(list(skipped.values()))
         return found | _store(job.sample, failed)
 

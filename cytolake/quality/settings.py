@@ -30,6 +30,13 @@ def _switch(variant: str) -> BeforeValidator:
     return BeforeValidator(read)
 
 
+def _masks_named(given: object) -> object:
+    if not isinstance(given, str | list | tuple):
+        return given
+    words = [str(word).strip().lower() for word in ([given] if isinstance(given, str) else given)]
+    return MASKS if "all" in words else words
+
+
 class QualitySettings(Settings):
     """Which events are masked, and whether samples are checked. `none` switches all of it off."""
 
@@ -65,14 +72,15 @@ class QualitySettings(Settings):
     @field_validator("unmasked", mode="before")
     @classmethod
     def _as_lists(cls, given: Any) -> object:
+        if given is None:
+            return {}
+        if isinstance(given, str):
+            return {given: MASKS}
         if isinstance(given, list | tuple):
             return dict.fromkeys(map(str, given), MASKS)
         if not isinstance(given, dict):
             return given
-        return {
-            sample: MASKS if masks == "all" else (masks,) if isinstance(masks, str) else masks
-            for sample, masks in given.items()
-        }
+        return {sample: _masks_named(masks) for sample, masks in given.items()}
 
     @property
     def masks(self) -> list[Mask]:

@@ -43,6 +43,7 @@ class Timeline:
 
         if not layout.clocks:
             raise Inapplicable("The file has no time channel.")
+        layout.require_steady_assay()
         if events < LEAST_EVENTS:
             raise Inapplicable(f"It takes {LEAST_EVENTS:,} events to tell what is steady.")
         self.events, self._seen = events, 0

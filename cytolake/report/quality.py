@@ -7,6 +7,7 @@ import pandas as pd
 
 from cytolake.errors import UsageError, counted, some, suggest
 from cytolake.quality import Cleaning, QualityResults
+from cytolake.quality.cautions import shares_masked
 from cytolake.report.figures.acquisition import time_plot
 from cytolake.report.figures.style import as_chart
 from cytolake.report.study import Study
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     import altair
 
 MOST_PLOTS, MOST_ROWS = 6, 10
-HEAVY_LOSS = 0.25
 HEADINGS = {
     "unstable": "Unstable flow",
     "margins": "Off the scale",
@@ -42,7 +42,7 @@ def plot_time(cleaning: Cleaning, sample: str) -> "altair.LayerChart":
 
 def context(study: Study, results: QualityResults) -> dict[str, Any]:
     cleaning, checks = results.cleaning, results.checks
-    shares = _shares(cleaning)
+    shares = shares_masked(cleaning.attrition)
     worst = shares.sum(axis=1).sort_values(ascending=False, kind="stable").index[:MOST_ROWS]
     unstable = _unstable(shares)
     flags = checks.flags.to_dict("records") if checks else []
@@ -65,20 +65,15 @@ def context(study: Study, results: QualityResults) -> dict[str, Any]:
 
 
 def findings(study: Study, results: QualityResults) -> Iterator[Finding]:
-    shares = _shares(results.cleaning)
+    shares = shares_masked(results.cleaning.attrition)
     if unstable := _unstable(shares):
         yield Finding(
             f"The flow was unsteady in {counted(len(unstable), 'sample')}.",
             f"The affected events of {some(unstable)} were set aside, at most "
             f"{shares['unstable'].max():.0%} of a sample. The rest were analysed.",
         )
-    lost = shares.drop(columns="gate", errors="ignore").sum(axis=1)
-    if heavy := lost.index[lost > HEAVY_LOSS].tolist():
-        yield Finding(
-            f"{counted(len(heavy), 'sample')} lost over {HEAVY_LOSS:.0%} of the events.",
-            f"After quality control, what remains of {some(heavy)} may not represent the specimen.",
-            caution=True,
-        )
+    for caution in results.cleaning.cautions:
+        yield Finding(caution.headline, caution.detail.replace("`", '"'), caution=True)
     if results.checks and len(flags := results.checks.flags):
         faults = flags.groupby("sample")["check"].agg(lambda own: listed(list(own.unique())))
         yield Finding(
@@ -87,12 +82,6 @@ def findings(study: Study, results: QualityResults) -> Iterator[Finding]:
             + ". Flagged samples are still in every result.",
             caution=True,
         )
-
-
-def _shares(cleaning: Cleaning) -> pd.DataFrame:
-    """For the masks that applied to some sample."""
-    table = cleaning.attrition.astype(float)
-    return table[cleaning.settings.masks].div(table["events"], axis=0).dropna(axis=1, how="all")
 
 
 def _unstable(shares: pd.DataFrame) -> list[str]:

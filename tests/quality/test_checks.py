@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from cytolake.errors import UsageError
+from cytolake.errors import CytolakeWarning, UsageError
 from cytolake.quality import assess, clean
 from cytolake.quality.isolation import far_from_batch, far_from_subject
 from cytolake.report import quality as section
@@ -21,7 +21,8 @@ def results(tmp_path_factory):
     files["over"][:, CD19] -= 0.08 * files["over"][:, CD3]
     files["under"][:, CD19] += 0.15 * files["under"][:, CD3]
     files["clog"][1_000:1_700, :TIME] *= 0.3
-    return assess(clean(ingested(tmp_path_factory.mktemp("checks"), files).cohort()))
+    with pytest.warns(CytolakeWarning, match="what remains of clog"):
+        return assess(clean(ingested(tmp_path_factory.mktemp("checks"), files).cohort()))
 
 
 def test_each_planted_fault_is_flagged_and_nothing_else(results):
@@ -50,9 +51,21 @@ def test_the_section_shows_the_clog_and_the_flags(results):
         section.plot_time(results.cleaning, "few")
 
 
-def far(judge, points, groups):
+def far(judge, points, groups, *visits):
     names = list(map(str, range(len(points))))
-    return [int(place) for place, _ in judge(cdist(points, points), groups, names)]
+    return [int(place) for place, _ in judge(cdist(points, points), groups, names, *visits)]
+
+
+def test_two_subjects_who_respond_alike_are_not_called_swapped():
+    rng, (subjects, visits) = np.random.default_rng(0), np.divmod(np.arange(40), 2)
+    points = rng.normal(0, 1, (20, 10))[subjects] + rng.normal(0, 0.2, (40, 10))
+    points[1:12:2, 0] += 5
+    points[3] = points[1] + 0.05
+    assert far(far_from_subject, points, subjects) == []
+    points[2] = points[0] + 0.05  # Only the visits tell this from a swap.
+    assert far(far_from_subject, points, subjects, visits) == []
+    points[[31, 33]] = points[[33, 31]]
+    assert far(far_from_subject, points, subjects, visits) == [30, 31, 32, 33]
 
 
 def test_a_stray_or_swapped_sample_is_far_and_a_shared_response_is_not():

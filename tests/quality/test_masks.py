@@ -105,7 +105,8 @@ def test_populations_that_the_plain_rules_would_remove_are_kept(tmp_path):
     values[2::10, CD3] = RANGE - 1
     cohort = ingested(tmp_path, {"a": values}).cohort()
     assert not masked(clean(cohort), "a").any()
-    plain = masked(clean(cohort, doublets="plain", margins="all"), "a")
+    with pytest.warns(CytolakeWarning, match="lost over|upper limit of SSC-A"):
+        plain = masked(clean(cohort, doublets="plain", margins="all"), "a")
     assert plain[::25].all() and plain[1::5].all() and plain[2::10].all()
 
 
