@@ -57,7 +57,10 @@ def _populations(rows: pd.DataFrame, results: StatisticsResults) -> Iterator[Fin
         lead = own.loc[own["effect_size"].abs().idxmax()]
         others = len(own.drop_duplicates(["population", "measure"])) - 1
         also = f" {counted(others, 'other marker level')} differ too." * (others > 1)
-        yield _finding(lead, results, also or " One other marker level differs too." * others)
+        also = also or " One other marker level differs too." * others
+        if lead.population in set(rows.loc[found & sizes, "population"]):
+            also = f" The population's size differs too, which alone can shift its markers.{also}"
+        yield _finding(lead, results, also)
     names = rows["column"].mask(rows["comparison"] == "visits", results.design.visit)
     if len(quiet := rows[~names.isin(names[found & ~scarce])]):
         most = quiet.loc[(quiet["n"] + quiet["n_reference"]).idxmax()]

@@ -245,9 +245,10 @@ class _Run:
         )
         table = comparisons(kind, seen, recipe)
         untested = table["p"].isna()
+        refused = title if untested.all() else f"Some {title[0].lower()}{title[1:]}"
         for _, rows in table.groupby(list(table.columns.intersection(_LEVELS))):
             if untested[rows.index].all():
-                self.refusals[title, rows["note"].iloc[0]] = None
+                self.refusals[refused, rows["note"].iloc[0]] = None
         what = (table["measure"] == self.settings.frequency).map(
             {True: "frequencies", False: "intensities"}
         )

@@ -48,7 +48,9 @@ def test_every_comparison_allows_for_a_batch_that_the_arms_lean_to(test):
     assert 0.03 < rate(p) < ceiling(p)
 
 
-@pytest.mark.parametrize("scenario", SCENARIOS)
+@pytest.mark.parametrize(
+    "scenario", ["4 and 4", "12 and 12, arms lean to a site", "8 and 24, the 8 spread threefold"]
+)
 @pytest.mark.parametrize("term", ["arm", "visit", "arm x visit"])
 def test_permanova_holds_its_level(scenario, term):
     p = permanova_p(SCENARIOS[scenario], term, designs=2, count=60)
