@@ -97,7 +97,9 @@ def _verified(verification: Verification) -> str:
             f" Every byte matches its digest, but {files} of the catalogue had none yet. An audit "
             "records those."
         )
-    return f"Read {arrays}, with {events}.{outcome}"
+    return (
+        f"Read {arrays}, with {events}, and {counted(verification.files, 'frozen file')}.{outcome}"
+    )
 
 
 def _show_findings(findings: Sequence[Finding]) -> None:

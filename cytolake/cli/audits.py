@@ -34,7 +34,7 @@ class Drawing:
 
 @app.command(sort_key=10)
 def verify(lake: str, /, *, running: Running | None = None) -> int:
-    """Check every stored event, label and bounded sample against its digest.
+    """Check every stored event, label and other frozen object against its digest.
 
     Args:
         lake: The lake's folder or s3:// prefix. Nothing is written to it.

@@ -8,16 +8,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from cytolake.errors import StorageError, UsageError, suggest
+from cytolake.errors import UsageError, suggest
 from cytolake.settings import Settings
 from cytolake.store.bucket import Bucket, concurrently
 from cytolake.store.events import StoredEvents
 from cytolake.store.keys import digest
+from cytolake.store.sealed import Shelf
 
 MEMBERSHIP_FOLDER = "frozen/membership"
-_FOLDER = "frozen/labels"
 
 
 class Population(Settings):
@@ -79,13 +79,17 @@ class LabelSet(Settings):
 class LabelStore:
     bucket: Bucket
 
+    @property
+    def shelf(self) -> Shelf[LabelSet]:
+        remedy = "Restore it, or delete it and label again."
+        return Shelf(self.bucket, "frozen/labels", LabelSet, "label set", remedy)
+
     def all(self) -> dict[str, LabelSet]:
-        files = [name for name in self.bucket.names(_FOLDER) if name.endswith(".json")]
-        found = concurrently(self._load, [f"{_FOLDER}/{name}" for name in files])
+        found = concurrently(self.shelf.read, self.shelf.files())
         return dict(sorted((labels.name, labels) for labels in found if labels))
 
     def find(self, name: str) -> LabelSet | None:
-        return self._load(_key(name))
+        return self.shelf.find(name)
 
     def get(self, name: str) -> LabelSet:
         if found := self.find(name):
@@ -95,8 +99,7 @@ class LabelStore:
         raise UsageError(f"The lake has no label set {name!r}. {remedy}")
 
     def save(self, labels: LabelSet) -> None:
-        self.bucket.put(_key(labels.name), labels.model_dump_json().encode())
-        self.bucket.flush([_key(labels.name)])
+        self.shelf.write(self.shelf.key(labels.name), labels)
 
     def holding(self, population: str) -> tuple[LabelSet, str]:
         """The set that a population belongs to, given its name or else `set:name`."""
@@ -114,20 +117,6 @@ class LabelStore:
         if not found:
             raise UsageError(f"No label set has {population!r}. {_remedy(population, sets)}")
         return found[0]
-
-    def _load(self, key: str) -> LabelSet | None:
-        stored = self.bucket.get(key)
-        try:
-            return None if stored is None else LabelSet.model_validate_json(bytes(stored))
-        except ValidationError as error:
-            raise StorageError(
-                f"{self.bucket.address}/{key} is damaged. Restore it, or delete it and label again."
-            ) from error
-
-
-def _key(name: str) -> str:
-    """A digest, because a user's name for a set may be no safe name for a file."""
-    return f"{_FOLDER}/{digest(name)}.json"
 
 
 def _remedy(population: str, sets: Iterable[LabelSet]) -> str:

@@ -2,16 +2,27 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
-from cytolake.errors import StorageError
+from pydantic import ConfigDict
+
 from cytolake.notes import Choice
+from cytolake.settings import Settings
 from cytolake.store.bucket import Bucket
 from cytolake.store.keys import digest
+from cytolake.store.sealed import Shelf
 
 Fitted = tuple[Any, list[Choice]]
 """A value that JSON can hold, and the reasons for it."""
+
+
+class _Pin(Settings):
+    model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="constants")
+
+    question: Any
+    value: Any
+    choices: list[Choice]
 
 
 @dataclass(frozen=True)
@@ -24,19 +35,15 @@ class Pins:
 
     def get(self, question: object, fit: Callable[[], Fitted]) -> Fitted:
         """What was fitted when this question was first asked, or last refitted."""
-        key = f"frozen/defaults/{digest(question, self.context)}.json"
-        stored = None if self.refit and key not in self._refitted else self.bucket.get(key)
-        if stored is None:
+        remedy = "Restore it, or refit the defaults."
+        shelf = Shelf(self.bucket, "frozen/defaults", _Pin, "fitted default", remedy)
+        key = f"{shelf.folder}/{digest(question, self.context)}.json"
+        pin = None if self.refit and key not in self._refitted else shelf.read(key)
+        if pin is None:
             value, choices = fit()
-            record = {"question": question, "value": value, "choices": list(map(asdict, choices))}
-            stored = memoryview(json.dumps(record, indent=1).encode())
-            self.bucket.put(key, stored)
-            self.bucket.flush([key])
+            # Through JSON, so that the first answer has the types that later ones will have.
+            question, value = json.loads(json.dumps([question, value]))
+            pin = _Pin(question=question, value=value, choices=choices)
+            shelf.write(key, pin)
             self._refitted.add(key)
-        try:
-            record = json.loads(bytes(stored))
-            return record["value"], [Choice(**choice) for choice in record["choices"]]
-        except (ValueError, KeyError, TypeError) as error:
-            raise StorageError(
-                f"{self.bucket.address}/{key} is damaged. Restore it, or refit the defaults."
-            ) from error
+        return pin.value, pin.choices

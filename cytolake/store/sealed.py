@@ -1,6 +1,7 @@
-"""Named JSON documents under `frozen/`, each beside the SHA-256 of its own text."""
+"""Named JSON documents under `frozen/`, each sealed with its own key and a SHA-256."""
 
 import hashlib
+import json
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -13,18 +14,30 @@ from cytolake.store.keys import digest
 
 Document = TypeVar("Document", bound=Settings)
 
-_OPENING = b'{"sha256":"%s","document":'
+_OPENING = b'{"sha256":"%s",'
 _OPENING_BYTES = len(_OPENING % (64 * b"0"))
 
 
-def _sealed(text: bytes) -> bytes:
-    return _OPENING % hashlib.sha256(text).hexdigest().encode() + text + b"}"
+_KEY, _DOCUMENT = b'"key":', b',"document":'
 
 
-def unsealed(stored: bytes) -> bytes | None:
-    """The document's text, or None if any byte has changed."""
-    text = stored[_OPENING_BYTES:-1]
-    return text if _sealed(text) == stored else None
+def sealed(key: str, text: bytes) -> bytes:
+    """The key is sealed too, so that one sound document cannot pass for another."""
+    rest = _KEY + json.dumps(key).encode() + _DOCUMENT + text + b"}"
+    return _opening(rest) + rest
+
+
+def unsealed(stored: bytes) -> tuple[str, bytes] | None:
+    """The key that it was written under and the document's text; None if any byte has changed."""
+    rest = stored[_OPENING_BYTES:]
+    if not (stored.startswith(_opening(rest)) and rest.startswith(_KEY)):
+        return None
+    key, _, text = rest.removeprefix(_KEY).partition(_DOCUMENT)
+    return json.loads(key), text[:-1]
+
+
+def _opening(rest: bytes) -> bytes:
+    return _OPENING % hashlib.sha256(rest).hexdigest().encode()
 
 
 @dataclass(frozen=True)
@@ -33,6 +46,7 @@ class Shelf(Generic[Document]):
     folder: str
     model: type[Document]
     noun: str
+    remedy: str = "Restore it from a backup, or delete it."
 
     def key(self, name: str) -> str:
         """A digest, because a user's name may be no safe name for a file."""
@@ -45,16 +59,16 @@ class Shelf(Generic[Document]):
     def read(self, key: str) -> Document | None:
         if (stored := self.bucket.get(key)) is None:
             return None
+        own, text = unsealed(bytes(stored)) or (key, b"")
         try:
-            return self.model.model_validate_json(unsealed(bytes(stored)) or b"")
+            return self.model.model_validate_json(text if own == key else b"")
         except ValidationError as error:
             raise StorageError(
-                f"{self.bucket.address}/{key}, which holds a {self.noun}, is damaged. "
-                "Restore it from a backup, or delete it."
+                f"{self.bucket.address}/{key}, which holds a {self.noun}, is damaged. {self.remedy}"
             ) from error
 
     def write(self, key: str, document: Document) -> None:
-        self.bucket.put(key, _sealed(document.model_dump_json().encode()))
+        self.bucket.put(key, sealed(key, document.model_dump_json().encode()))
         self.bucket.flush([key])
 
     def find(self, name: str) -> Document | None:

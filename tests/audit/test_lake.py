@@ -90,7 +90,7 @@ def test_a_flipped_bit_in_any_kind_of_file_is_found(root):
             for name in ("*.json", "values/*")
         ),
         "frozen/membership/*.zarr/values/c.*",
-        *(f"frozen/{at}/*.json" for at in ("bounded", "audits")),
+        *(f"frozen/{at}/*.json" for at in ("bounded", "audits", "labels", "defaults")),
         "catalogue/*.parquet",
         "catalogue/_delta_log/*1.json",
     ]

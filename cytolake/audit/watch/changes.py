@@ -9,9 +9,10 @@ from cytolake.errors import counted, some
 def changes(last: LakeAudit | None, now: LakeAudit) -> list[str]:
     if last is None:
         return ["This is the lake's first audit."]
-    digests = ({audit.name: audit.sha256 for audit in one.bounded} for one in (last, now))
     before, after = ({f"{f.name} ({f.kind})" for f in one.findings} for one in (last, now))
-    lines = [*_between("sample", last.samples, now.samples), *_between("bounded sample", *digests)]
+    lines = list(_between("sample", last.samples, now.samples))
+    for noun, digests in now.frozen.items():
+        lines += _between(noun, last.frozen.get(noun, {}), digests)
     for what, names in {"New": after - before, "Resolved": before - after}.items():
         if names:
             lines.append(f"{what}: {some(sorted(names))}.")

@@ -32,10 +32,12 @@ class Verification(Settings):
     version: int | None
     """Of the lake. None if its catalogue cannot be read."""
     arrays: int
+    files: int
+    """The other files under `frozen/`."""
     events: int
     """Of the catalogue's samples, counting duplicates once."""
     findings: list[Finding]
-    unrecorded: int = 0
+    unrecorded: int
     """The catalogue's files that no audit has seen yet, which could only be parsed."""
     digests: dict[str, str] = Field(repr=False)
     """Of the catalogue's files, which carry none of their own, as an audit first saw them."""
@@ -81,6 +83,8 @@ class LakeAudit(Settings):
     batches: list[Batch]
     samples: dict[str, str] = Field(repr=False)
     """The digest of each."""
+    frozen: dict[str, dict[str, str]] = Field(repr=False)
+    """The digest of each named object, by its kind."""
     baseline: list[str] = Field(repr=False)
     """The digests of the samples that later batches are compared with."""
 

@@ -78,6 +78,7 @@ def audit_lake(lake: Lake, *, accept_drift: bool = False, **settings: Any) -> La
         bounded=bounded,
         batches=batches,
         samples=samples if snapshot or not last else last.samples,
+        frozen=inventory.named,
         baseline=sorted(baseline),
     )
     audit = audit.model_copy(update={"changes": changes(last, audit)})

@@ -1,7 +1,6 @@
 """Every stored byte against its digest. Derived results check themselves when they are read."""
 
 import hashlib
-import json
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -28,7 +27,7 @@ _OTHER_REMEDY = "Restore a backup, or delete the lake's `derived` folder and mak
 
 
 def verify(lake: Lake) -> Verification:
-    """Read every event, label and bounded sample, and check it against its SHA-256.
+    """Read every event and every frozen object, and check it against its SHA-256.
 
     Nothing is written. Example::
 
@@ -50,13 +49,13 @@ def verify_inventory(inventory: Inventory, ticket: str = "") -> Verification:
     return Verification(
         version=inventory.snapshot and inventory.snapshot.version,
         arrays=len(expected),
+        files=len(inventory.files),
         events=sum({entry.content: entry.events for entry in inventory.entries.values()}.values()),
         findings=[
             *inventory.findings,
             *sorted(found, key=str),
             *changed,
             *_against_published(inventory),
-            *_pinned_defaults(inventory.bucket),
         ],
         unrecorded=len(digests) - len(known),
         digests=digests,
@@ -75,7 +74,8 @@ def _check(ticket: str, expected: Expected) -> Damage | None:
     if expected.names is not None:
         damage = check_array(array, expected.names)
     elif array.bucket.get(array.keys[0]) is None:
-        return None  # That file is written last, so a writer is at work or was stopped.
+        # That file is written last, so with no owner a writer is at work or was stopped.
+        return Damage("missing", array.keys[0]) if expected.owners else None
     else:
         own = described(array)
         damage = check_array(*own) if own else Damage("damaged", some(array.keys))
@@ -134,15 +134,3 @@ def _against_published(inventory: Inventory) -> Iterator[Finding]:
         if published.get(sample, entry.content) != entry.content:
             detail = f"The catalogue and samples.parquet give it different events. {remedy}"
             yield Finding(kind="swapped", name=sample, detail=detail)
-
-
-def _pinned_defaults(bucket: Bucket) -> Iterator[Finding]:
-    for name in bucket.names("frozen/defaults"):
-        key = f"frozen/defaults/{name}"
-        try:
-            sound = {"value", "choices"} <= set(json.loads(bytes(bucket.get(key) or b"")))
-        except (ValueError, TypeError):
-            sound = False
-        if name.endswith(".json") and not sound:
-            detail = f"{key} is damaged. Restore it, or delete it to fit that default again."
-            yield Finding(kind="damaged", name="A fitted default", detail=detail)
