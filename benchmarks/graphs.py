@@ -13,7 +13,7 @@ import ot
 import cytolake as cl
 from benchmarks.harness import Row, best_of
 from cytolake.cohort import Cohort
-from cytolake.graphs import PopulationGraph, PopulationGraphs
+from cytolake.graphs import PopulationGraph
 from cytolake.graphs.edges import all_pairs
 from cytolake.metrics.ged import GED
 from cytolake.metrics.population_graphs import population_graphs
@@ -23,12 +23,11 @@ from cytolake.simulate.phenotypes import T_CELLS
 
 CELLS = 2_000
 """A population. At the paper's 10,000, POT takes minutes for each sample."""
-SAMPLES = 1_000
 
 
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder, cl.cluster(workers=1):
-        yield from _edit_distances(_gated(Path(folder, "small"), subjects=40, events=2_000))
+        yield from _edit_distances(_gated(Path(folder, "small"), subjects=334, events=500))
         yield from _between_populations(_gated(Path(folder, "large"), subjects=1, events=60_000))
 
 
@@ -43,30 +42,23 @@ def _edit_distances(cohort: Cohort) -> Iterator[Row]:
     """NetworkX always starts from finished graphs, of 13 vertices and 78 edges."""
     from_events = best_of(lambda: cl.distances(cohort, "ged"), 1)
     from_lake = best_of(lambda: cl.distances(cohort, "ged", edge_cost=2), 1)
-    few = population_graphs(cohort)
-    names = list(few) * (SAMPLES // len(few) + 1)
-    many = PopulationGraphs(
-        dict(enumerate(few[name] for name in names[:SAMPLES])),
-        few.layout,
-        few.samples.loc[names[:SAMPLES]].reset_index(drop=True),
-    )
-    ours = best_of(many.edit_distances) / len(all_pairs(SAMPLES))
-    pairs = list(combinations([_sized(graph) for graph in list(few.values())[:5]], 2))
+    graphs = population_graphs(cohort)
+    in_memory = best_of(graphs.edit_distances)
+    pairs = list(combinations([_sized(graph) for graph in list(graphs.values())[:5]], 2))
     prices = {
         f"{part}_{edit}_cost": price
         for part in ("node", "edge")
         for edit, price in [("subst", _change), ("del", _size), ("ins", _size)]
     }
     peer = best_of(lambda: [next(nx.optimize_graph_edit_distance(*p, **prices)) for p in pairs], 1)
-    in_lake = len(all_pairs(len(few)))
-    for route, seconds, samples, target in (
-        ("from graphs in memory", ours, SAMPLES, 1000),
-        ("`distances`, from graphs in the lake", from_lake / in_lake, len(few), 1000),
-        ("`distances`, from events, with noise floors", from_events / in_lake, len(few), None),
+    note, matrix = f"per pair, of {len(graphs):,} simulated samples", len(all_pairs(len(graphs)))
+    for route, seconds, target in (
+        ("from graphs in memory", in_memory, 1000),
+        ("`distances`, from graphs in the lake", from_lake, 1000),
+        ("`distances`, from events, with noise floors", from_events, None),
     ):
-        note = f"per pair, in a matrix of {samples:,} simulated samples"
         work = f"GED, 13 populations: {route}"
-        yield Row(work, "NetworkX's first bound", peer / len(pairs), seconds, target, note)
+        yield Row(work, "NetworkX's first bound", peer / len(pairs), seconds / matrix, target, note)
 
 
 def _sized(graph: PopulationGraph) -> nx.Graph:
