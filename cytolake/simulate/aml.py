@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +15,15 @@ from cytolake.formats.recording import Channel, Spillover
 from cytolake.simulate import blood, trial
 from cytolake.simulate.blood import Blood, Cells
 from cytolake.simulate.cytometer import CHANNELS, DETECTORS, RANGE, TIME_STEP, Cytometer
-from cytolake.simulate.trial import SimulatedCohort
+from cytolake.simulate.tubes import (
+    MAX_EVENTS,
+    MAX_SUBJECTS,
+    SimulatedCohort,
+    Tube,
+    categories,
+    seeded,
+    write_cohort,
+)
 
 # The cytometer has the blood panel's dyes, so each marker borrows that of one of its markers.
 _DYE_OF = {"HLA-DR": "HLA-DR", "CD117": "FoxP3", "CD45": "CD45", "CD34": "CD45RA", "CD38": "CD38"}
@@ -57,30 +64,24 @@ def simulate_aml(
     folder: str | PathLike[str], *, subjects: int = 9, events: int = 5_000, seed: int = 0
 ) -> SimulatedCohort:
     """Write three visits a subject. Subjects are, in turn, in remission, relapsing and healthy."""
-    if not (1 <= subjects <= trial.MAX_SUBJECTS and 1 <= events <= trial.MAX_EVENTS and seed >= 0):
+    if not (1 <= subjects <= MAX_SUBJECTS and 1 <= events <= MAX_EVENTS and seed >= 0):
         raise UsageError(
             f"Cannot simulate subjects={subjects}, events={events}, seed={seed}. Give 1 to "
-            f"{trial.MAX_SUBJECTS:,} subjects, 1 to {trial.MAX_EVENTS:,} events and a seed of 0 "
+            f"{MAX_SUBJECTS:,} subjects, 1 to {MAX_EVENTS:,} events and a seed of 0 "
             "or more."
         )
-    root = Path(folder)
-    cohort = SimulatedCohort(root / "fcs", root / "samples.csv", root / "truth")
     tubes = [tube for number in range(subjects) for tube in _visits(number, seed)]
-    cytometer = Cytometer.built(trial._random(seed, "marrow"))
-    try:
-        trial._claim(cohort)
-        for tube in tubes:
-            _acquire(cohort, tube, cytometer, trial._random(seed, tube.name), events)
-        trial._write_rows(cohort.sheet, tubes, [tube.sheet_row for tube in tubes])
-        trial._write_rows(cohort.truth / "planted.csv", tubes, [tube.planted for tube in tubes])
-    except OSError as error:
-        raise UsageError(f"Cannot write to {root} ({error}). Choose another folder.") from None
-    return cohort
+    cytometer = Cytometer.built(seeded(seed, "marrow"))
+
+    def acquire(cohort: SimulatedCohort, tube: Tube) -> None:
+        _acquire(cohort, tube, cytometer, seeded(seed, tube.name), events)
+
+    return write_cohort(folder, tubes, acquire)
 
 
-def _visits(number: int, seed: int) -> Iterator[trial._Tube]:
+def _visits(number: int, seed: int) -> Iterator[Tube]:
     subject, outcome = f"M{number + 1:03}", list(BLAST_SHARES)[number % 3]
-    random = trial._random(seed, subject)
+    random = seeded(seed, subject)
     own = _PERCENT * random.lognormal(0, 0.2, len(_TYPES))
     log_medians = np.log(_LIGHT) + random.normal(0, 0.06, len(MARKERS))
     burden = random.uniform(0.75, 1.25)
@@ -90,7 +91,7 @@ def _visits(number: int, seed: int) -> Iterator[trial._Tube]:
         shares *= (1 - blasts) / shares.sum()
         shares[0] += blasts
         group = "healthy" if outcome == "healthy" else "AML"
-        yield trial._Tube(
+        yield Tube(
             name=f"{subject}_{visit.replace(' ', '')}",
             site=trial.SITES[0],
             day=date(2024, 1, 8),
@@ -103,7 +104,7 @@ def _visits(number: int, seed: int) -> Iterator[trial._Tube]:
 
 def _acquire(
     cohort: SimulatedCohort,
-    tube: trial._Tube,
+    tube: Tube,
     cytometer: Cytometer,
     random: np.random.Generator,
     count: int,
@@ -126,5 +127,5 @@ def _acquire(
             "$COM": "Simulated by cytolake. These events were not measured from anyone.",
         },
     )
-    truth = trial._labels([*_TYPES, "doublet"], np.where(doublets, len(_TYPES), cells.types))
+    truth = categories([*_TYPES, "doublet"], np.where(doublets, len(_TYPES), cells.types))
     pq.write_table(pa.table({"population": truth}), cohort.truth / f"{tube.name}.parquet")

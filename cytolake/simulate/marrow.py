@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from datetime import date
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +14,15 @@ from cytolake.formats.recording import Spillover
 from cytolake.simulate import blood, trial
 from cytolake.simulate.blood import Blood, Cells
 from cytolake.simulate.cytometer import CHANNELS, DETECTORS, Cytometer
-from cytolake.simulate.trial import SimulatedCohort
+from cytolake.simulate.tubes import (
+    MAX_EVENTS,
+    MAX_SUBJECTS,
+    SimulatedCohort,
+    Tube,
+    categories,
+    seeded,
+    write_cohort,
+)
 
 # Each marker borrows the dye of one of the blood panel's.
 _DYE_OF = {
@@ -55,30 +62,24 @@ def simulate_marrow(
     seed: int = 0,
 ) -> SimulatedCohort:
     """Write one marrow a recovered donor, and three a patient. Every third patient relapses."""
-    most = trial.MAX_SUBJECTS
+    most = MAX_SUBJECTS
     sizes_fit = 0 <= patients <= most and 1 <= references <= most
-    if not (sizes_fit and 1 <= events <= trial.MAX_EVENTS and seed >= 0):
+    if not (sizes_fit and 1 <= events <= MAX_EVENTS and seed >= 0):
         raise UsageError(
             f"Cannot simulate patients={patients}, references={references}, events={events}, "
             f"seed={seed}. Give up to {most:,} patients, 1 to {most:,} references, 1 to "
-            f"{trial.MAX_EVENTS:,} events and a seed of 0 or more."
+            f"{MAX_EVENTS:,} events and a seed of 0 or more."
         )
     tubes = [_tube(f"R{at + 1:03}", "recovered", None, seed) for at in range(references)]
     for at in range(patients):
         group = "no relapse" if at % 3 else "relapse"
         tubes += [_tube(f"L{at + 1:03}", group, visit, seed) for visit in range(len(VISITS))]
-    root = Path(folder)
-    cohort = SimulatedCohort(root / "fcs", root / "samples.csv", root / "truth")
-    cytometer = Cytometer.built(trial._random(seed, "marrow"))
-    try:
-        trial._claim(cohort)
-        trial._write_rows(cohort.truth / "planted.csv", tubes, [tube.planted for tube in tubes])
-        trial._write_rows(cohort.sheet, tubes, [tube.sheet_row for tube in tubes])
-        for tube in tubes:
-            _write(cohort, tube, cytometer, trial._random(seed, f"{tube.name} events"), events)
-    except OSError as error:
-        raise UsageError(f"Cannot write to {root} ({error}). Choose another folder.") from None
-    return cohort
+    cytometer = Cytometer.built(seeded(seed, "marrow"))
+
+    def acquire(cohort: SimulatedCohort, tube: Tube) -> None:
+        _write(cohort, tube, cytometer, seeded(seed, f"{tube.name} events"), events)
+
+    return write_cohort(folder, tubes, acquire)
 
 
 @dataclass(frozen=True)
@@ -93,12 +94,12 @@ class _Marrow(Blood):
         return Cells(types, values[:, -2:], light)
 
 
-def _tube(subject: str, group: str, visit: int | None, seed: int) -> trial._Tube:
+def _tube(subject: str, group: str, visit: int | None, seed: int) -> Tube:
     name = subject if visit is None else f"{subject}_{VISITS[visit].replace(' ', '')}"
-    random = trial._random(seed, subject)
+    random = seeded(seed, subject)
     shares = _PERCENT * random.lognormal(0, 0.15, len(_TYPES))
     log_medians = np.log(_LIGHT) + random.normal(0, 0.06, len(MARKERS))
-    shares *= trial._random(seed, name).lognormal(0, 0.08, len(_TYPES))
+    shares *= seeded(seed, name).lognormal(0, 0.08, len(_TYPES))
     clone = 0.0
     if visit is not None:
         clone = round(random.uniform(0.8, 1.2) * CLONE_SHARES[group][visit], 4)
@@ -106,7 +107,7 @@ def _tube(subject: str, group: str, visit: int | None, seed: int) -> trial._Tube
     shares *= (1 - clone) / shares.sum()
     shares[-1] = clone
     when = "after treatment" if visit is None else VISITS[visit]
-    return trial._Tube(
+    return Tube(
         name=name,
         site=trial.SITES[0],
         day=date(2024, 1, 8),
@@ -119,7 +120,7 @@ def _tube(subject: str, group: str, visit: int | None, seed: int) -> trial._Tube
 
 def _write(
     cohort: SimulatedCohort,
-    tube: trial._Tube,
+    tube: Tube,
     cytometer: Cytometer,
     random: np.random.Generator,
     count: int,
@@ -140,5 +141,5 @@ def _write(
         spillover=Spillover(names, names, matrix, "$SPILLOVER"),
         keywords={"$COM": "Simulated by cytolake. These events were not measured from anyone."},
     )
-    truth = pa.table({"population": trial._labels(list(_TYPES), cells.types[singles])})
+    truth = pa.table({"population": categories(list(_TYPES), cells.types[singles])})
     pq.write_table(truth, cohort.truth / f"{tube.name}.parquet")

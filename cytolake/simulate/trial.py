@@ -1,20 +1,26 @@
 """A simulated trial: who is sampled, when and where, what is planted, and the files it leaves."""
 
-import csv
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from datetime import date, timedelta
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cytolake.errors import UsageError, some
+from cytolake.errors import UsageError
 from cytolake.formats.fcs import write_fcs
 from cytolake.simulate.blood import CELL_TYPES, MARKERS, Blood
 from cytolake.simulate.cytometer import CHANNELS, TIME_STEP, Cytometer
+from cytolake.simulate.tubes import (
+    MAX_EVENTS,
+    MAX_SUBJECTS,
+    SimulatedCohort,
+    Tube,
+    categories,
+    seeded,
+    write_cohort,
+)
 
 SITES = ("North", "South", "West")
 ARMS = ("treated", "placebo")
@@ -26,30 +32,7 @@ PLANTED_SHARES = {"baseline": 0.0, "week 4": 0.1, "week 12": 0.22}
 FAILED_STAIN = ("S002", "week 4", "CD3")
 """The outlier's subject and visit, and the marker whose antibody it lacks."""
 
-MAX_SUBJECTS = 100_000
-MAX_EVENTS = 20_000_000
-
 _MONTHS = "JANFEBMARAPRMAYJUNJULAUGSEPOCTNOVDEC"  # Unlike strftime, the same in every locale.
-
-
-@dataclass(frozen=True)
-class SimulatedCohort:
-    fcs: Path
-    """A folder of uncompensated FCS 3.1 files: one a visit, and `unstained.fcs`."""
-    sheet: Path
-    truth: Path
-    """A folder: `planted.csv`, and for each file a Parquet table with a row an event."""
-
-
-@dataclass(frozen=True)
-class _Tube:
-    name: str
-    site: str
-    day: date
-    blood: Blood
-    staining: np.ndarray
-    sheet_row: Mapping[str, object]
-    planted: Mapping[str, object]
 
 
 def simulate_cohort(
@@ -70,46 +53,22 @@ def simulate_cohort(
             f"Cannot simulate subjects={subjects}, events={events}, seed={seed}. Give 1 to "
             f"{MAX_SUBJECTS:,} subjects, 1 to {MAX_EVENTS:,} events and a seed of 0 or more."
         )
-    root = Path(folder)
-    cohort = SimulatedCohort(root / "fcs", root / "samples.csv", root / "truth")
     tubes = [_unstained(), *(tube for n in range(subjects) for tube in _visits(n, seed))]
-    cytometers = {site: Cytometer.built(_random(seed, site)) for site in SITES}
-    try:
-        _claim(cohort)
-        for tube in tubes:
-            random = _random(seed, tube.name)
-            count = round(fewest * (most / fewest) ** random.random())
-            _acquire(cohort, tube, cytometers[tube.site], random, count)
-        _write_rows(cohort.sheet, tubes, [tube.sheet_row for tube in tubes])
-        _write_rows(cohort.truth / "planted.csv", tubes, [tube.planted for tube in tubes])
-    except OSError as error:
-        raise UsageError(f"Cannot write to {root} ({error}). Choose another folder.") from None
-    return cohort
+    cytometers = {site: Cytometer.built(seeded(seed, site)) for site in SITES}
+
+    def acquire(cohort: SimulatedCohort, tube: Tube) -> None:
+        random = seeded(seed, tube.name)
+        count = round(fewest * (most / fewest) ** random.random())
+        _acquire(cohort, tube, cytometers[tube.site], random, count)
+
+    return write_cohort(folder, tubes, acquire)
 
 
-def _claim(cohort: SimulatedCohort) -> None:
-    """Make the folders, refusing to write over anything but an earlier simulation."""
-    marker = cohort.truth / "planted.csv"
-    taken = [path for path in (cohort.sheet, *cohort.fcs.glob("*")) if path.exists()]
-    if taken and not marker.exists():
-        raise UsageError(
-            f"{cohort.sheet.parent} holds files that were not simulated ({some(taken, 2)}). "
-            "Choose a new or empty folder."
-        )
-    for folder in (cohort.fcs, cohort.truth):
-        folder.mkdir(parents=True, exist_ok=True)
-    marker.touch()
-
-
-def _random(seed: int, name: str) -> np.random.Generator:
-    return np.random.default_rng([seed, *name.encode()])
-
-
-def _visits(number: int, seed: int) -> Iterator[_Tube]:
+def _visits(number: int, seed: int) -> Iterator[Tube]:
     subject, site, arm = f"S{number + 1:03}", SITES[number % 3], ARMS[number % 2]
     # Two in three of the treated respond, at every site alike.
     responds = arm == "treated" and (number // 2 + number // 6) % 3 != 2
-    random = _random(seed, subject)
+    random = seeded(seed, subject)
     own_blood = Blood.typical().varied(random, 1)
     strength = random.uniform(0.75, 1.25) * responds
     enrolled = date(2024, 1, 8) + timedelta(int(random.integers(300)))
@@ -117,7 +76,7 @@ def _visits(number: int, seed: int) -> Iterator[_Tube]:
     for visit, day in VISITS.items():
         failed = FAILED_STAIN[2] if (subject, visit) == FAILED_STAIN[:2] else ""
         share = round(strength * PLANTED_SHARES[visit], 4)
-        yield _Tube(
+        yield Tube(
             name=f"{subject}_{visit.replace(' ', '')}",
             site=site,
             day=enrolled + timedelta(day),
@@ -136,15 +95,15 @@ def _visits(number: int, seed: int) -> Iterator[_Tube]:
         )
 
 
-def _unstained() -> _Tube:
+def _unstained() -> Tube:
     staining = np.zeros(len(MARKERS))
     site = SITES[0]
-    return _Tube("unstained", site, date(2024, 1, 8), Blood.typical(), staining, {"site": site}, {})
+    return Tube("unstained", site, date(2024, 1, 8), Blood.typical(), staining, {"site": site}, {})
 
 
 def _acquire(
     cohort: SimulatedCohort,
-    tube: _Tube,
+    tube: Tube,
     cytometer: Cytometer,
     random: np.random.Generator,
     count: int,
@@ -164,20 +123,7 @@ def _acquire(
 
     types = np.where(doublets, len(CELL_TYPES), cells.types)
     truth = {
-        "population": _labels([*(kind.population for kind in CELL_TYPES), "doublet"], types),
-        "cell_type": _labels([*(kind.name for kind in CELL_TYPES), "doublet"], types),
+        "population": categories([*(kind.population for kind in CELL_TYPES), "doublet"], types),
+        "cell_type": categories([*(kind.name for kind in CELL_TYPES), "doublet"], types),
     }
     pq.write_table(pa.table(truth), cohort.truth / f"{tube.name}.parquet")
-
-
-def _labels(names: Sequence[str], indices: np.ndarray) -> pa.Array:
-    return pa.array(names).dictionary_encode().take(indices)
-
-
-def _write_rows(path: Path, tubes: Sequence[_Tube], rows: Sequence[Mapping[str, object]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, ["file", *rows[-1]], lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(
-            {"file": f"{tube.name}.fcs", **row} for tube, row in zip(tubes, rows, strict=True)
-        )
