@@ -13,9 +13,9 @@ from cytolake.atlas.footprints import BINS, Footprints, binned, squares
 from cytolake.atlas.placing import LevelMap
 from cytolake.errors import UsageError, counted
 from cytolake.report.figures.captions import text_width
-from cytolake.report.figures.density import _layer
+from cytolake.report.figures.density import pixel_layer
 from cytolake.report.figures.graph_panels import footnote
-from cytolake.report.figures.raster import _png
+from cytolake.report.figures.raster import png_url
 from cytolake.report.figures.style import FAINT, INK, MUTED, PALETTE, RULE, Spec, layered, number
 from cytolake.report.wording import figures
 
@@ -155,7 +155,7 @@ def _grid(panels: Sequence[_Panel], columns: int, size: int, note: str) -> Spec:
 
     def picture(colours: np.ndarray, x: float, y: float, side: float) -> None:
         box = {"x": x, "y": y, "x2": x + side, "y2": y + side}
-        marks["image"].append(box | {"url": _png(colours.round().astype(np.uint8))})
+        marks["image"].append(box | {"url": png_url(colours.round().astype(np.uint8))})
         marks["frame"] += [box] * (len(colours) == BINS)
 
     top = 0
@@ -173,7 +173,9 @@ def _grid(panels: Sequence[_Panel], columns: int, size: int, note: str) -> Spec:
                 picture(colour[None, None], left, below + _LINE * line - 5, 10)
                 marks["name"].append({"x": left + 16, "y": below + _LINE * line, "text": name})
         top += _ABOVE + size + _LINE * max(len(panel.key) for panel in row) + 8
-    layers = {kind: _layer(mark, marks[kind], size) for kind, mark in _MARKS.items() if marks[kind]}
+    layers = {
+        kind: pixel_layer(mark, marks[kind], size) for kind, mark in _MARKS.items() if marks[kind]
+    }
     if "spot" in layers:
         layers["spot"]["encoding"]["size"] = number("size", scale=None)
     return layered(

@@ -54,14 +54,14 @@ def density_plots(densities: Sequence[Density], *, columns: int = 3, size: int =
         row, column = divmod(place, columns)
         _Plot(density, marks, (column * across + _LEFT, row * down + _ABOVE), size).draw()
     return layered(
-        [_layer(mark, marks[kind], size) for kind, mark in _MARKS.items() if marks[kind]],
+        [pixel_layer(mark, marks[kind], size) for kind, mark in _MARKS.items() if marks[kind]],
         width=across * min(columns, len(densities)),
         height=down * -(-len(densities) // columns),
         view={"stroke": None},
     )
 
 
-def _layer(mark: Spec, rows: list[dict[str, Any]], size: int) -> Spec:
+def pixel_layer(mark: Spec, rows: list[dict[str, Any]], size: int) -> Spec:
     encoding = {
         name: number(name, scale=None, axis=None) if name in ("x", "y") else {"field": name}
         for name in rows[0]

@@ -12,7 +12,7 @@ _BARS = (150, 190, 220)
 
 def picture(counts: np.ndarray) -> str:
     """The data address of a PNG of (y, x) counts, or of the histogram of (1, x) counts."""
-    return _png(_colours(counts))
+    return png_url(_colours(counts))
 
 
 def _colours(counts: np.ndarray) -> np.ndarray:
@@ -26,7 +26,7 @@ def _colours(counts: np.ndarray) -> np.ndarray:
     return np.where(counts[..., None] > 0, colours, 255).astype(np.uint8)
 
 
-def _png(colours: np.ndarray) -> str:
+def png_url(colours: np.ndarray) -> str:
     """Bins are enlarged, because PDF viewers blur a small image."""
     pixels = colours[::-1].repeat(3, axis=0).repeat(3, axis=1)
     height, width, _ = pixels.shape
