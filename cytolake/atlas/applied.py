@@ -18,7 +18,9 @@ from cytolake.cohort.events import Block, Sample
 from cytolake.engine.samples import Summary
 from cytolake.errors import UsageError, some
 from cytolake.populations.defaults import labelled
-from cytolake.store.labels import LabelStore
+from cytolake.prepare import Preparation
+from cytolake.store.keys import digest
+from cytolake.store.labels import LabelSet, LabelStore
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
@@ -57,8 +59,12 @@ class Applied:
                 else "No atlas has labelled this lake. Use `cl.label(cohort, cl.atlas.Atlas(...))`."
             )
         if whole:
-            members = {name: replace(one, gates=()) for name, one in cohort.members.items()}
+            members = {
+                name: replace(one, gates=tuple(gate for gate in one.gates if gate.mask))
+                for name, one in cohort.members.items()
+            }
             cohort = replace(cohort, members=members, narrowed=())
+        _require_same_values(cohort, sets[labels or made[0]])
         cohort = labelled(cohort, labels or made[0])
         assert cohort.labels is not None
         own, names = cohort.labels, {one.definition: name for name, one in sets.items()}
@@ -74,6 +80,23 @@ class Applied:
     @property
     def atlas(self) -> FrozenAtlas:
         return kept(self.cohort.bucket, self.content)
+
+
+def _require_same_values(cohort: Cohort, labels: LabelSet) -> None:
+    """Cells are placed again from this cohort's values, and must get the labels that they have."""
+    then, now = Preparation.model_validate(labels.method["prepare"]), cohort.preparation
+    adjusted = [step.scope for step in cohort.steps if step.adjusts]
+    differs = {
+        "compensation": then.compensation != now.compensation
+        and {then.compensation, now.compensation} != {"file", "if-present"},
+        "aliases": then.aliases != now.aliases,
+        "normalisation": digest(adjusted) != digest(labels.method.get("adjusted", [])),
+    }
+    if other := [name for name, changed in differs.items() if changed]:
+        raise UsageError(
+            f"The label set {labels.name!r} was made under other {' and '.join(other)} than this "
+            "cohort's. Give the cohort that was labelled, or label this one."
+        )
 
 
 def cells(cohort: Cohort, labels: str | None = None) -> "dd.DataFrame":

@@ -11,7 +11,7 @@ from cytolake.atlas.placing import Placement
 from cytolake.store.bucket import Bucket
 from cytolake.store.derived import SummaryStore
 
-_VERSION = 1
+_VERSION = 2
 """Raise it, and `Atlas.version`, when the same atlas would place a cell differently."""
 
 

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from cytolake.atlas.frozen import FrozenAtlas
 from cytolake.atlas.levels import MOST_CELLS
-from cytolake.atlas.manifest import FORMAT_VERSION, FittedLevel, Manifest
+from cytolake.atlas.manifest import FORMAT, FORMAT_VERSION, FittedLevel, Manifest
 from cytolake.atlas.placing import WILDEST, LevelMap, Support
 from cytolake.errors import InputError, StorageError, UsageError
 from cytolake.store.atlases import DAMAGE, LARGEST, AtlasStore, pack, unpack
@@ -75,7 +75,10 @@ def from_bytes(packed: bytes, name: str) -> FrozenAtlas:
     """Checks all that the kernels take on trust, because a file may come from anywhere."""
     try:
         text, tables = unpack(packed)
-        if (version := json.loads(text)["version"]) != FORMAT_VERSION:
+        described = json.loads(text)
+        if described["format"] != FORMAT:
+            raise ValueError("another program wrote it")
+        if (version := described["version"]) != FORMAT_VERSION:
             raise UsageError(
                 f"{name} is an atlas of format {version}, and this cytolake reads format "
                 f"{FORMAT_VERSION}. Upgrade cytolake."

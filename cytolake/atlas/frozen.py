@@ -106,14 +106,21 @@ class FrozenAtlas:
     def table(self, placements: Sequence[Placement]) -> pd.DataFrame:
         columns: dict[str, object] = {}
         deepest, first = np.full(len(placements[0].x), -1), 0
-        for number, (level, found) in enumerate(zip(self.levels, placements, strict=True), 1):
-            names = list(level.fitted.populations)
-            own = found._asdict() | {"population": pd.Categorical.from_codes(found[0], names)}
+        every, *kinds = self._categories
+        for number, (kind, found) in enumerate(zip(kinds, placements, strict=True), 1):
+            own = found._asdict() | {"population": pd.Categorical.from_codes(found[0], dtype=kind)}
             columns |= {f"{field}_{number}": values for field, values in own.items()}
             deepest = np.where(found.population < 0, deepest, first + found.population)
-            first += len(names)
-        population = pd.Categorical.from_codes(deepest, self.names)
-        return pd.DataFrame({"population": population, "novel": is_novel(placements), **columns})
+            first += len(kind.categories)
+        population = pd.Categorical.from_codes(deepest, dtype=every)
+        columns = {"population": population, "novel": is_novel(placements), **columns}
+        return pd.DataFrame(columns, copy=False)
+
+    @cached_property
+    def _categories(self) -> list[pd.CategoricalDtype]:
+        """Of all populations, and then of each level's."""
+        levels = (list(level.fitted.populations) for level in self.levels)
+        return [pd.CategoricalDtype(names) for names in (self.names, *levels)]
 
 
 def is_novel(placements: Sequence[Placement]) -> np.ndarray:

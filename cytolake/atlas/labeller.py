@@ -2,12 +2,13 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
+from cytolake.atlas.cautions import cautions
 from cytolake.atlas.events import Placer
 from cytolake.atlas.files import from_bytes, kept, read_file
 from cytolake.atlas.frozen import FrozenAtlas, is_novel
@@ -15,13 +16,11 @@ from cytolake.atlas.levels import MOST_CELLS, MOST_LEVELS, Level
 from cytolake.atlas.pinning import FITTING, pinned
 from cytolake.atlas.scales import misfits, on_scale
 from cytolake.cohort import Cohort
-from cytolake.cohort.events import Block
+from cytolake.cohort.events import Block, Sample
 from cytolake.errors import CytolakeWarning, UsageError, some
 from cytolake.formats.locations import absolute
 from cytolake.notes import Choice
-from cytolake.populations.channels import only
 from cytolake.populations.labeller import FilePath, Labelled, Labeller, Rule, Scheme
-from cytolake.prepare import Recipe
 from cytolake.store.atlases import AtlasName, AtlasStore
 from cytolake.store.keys import digest
 
@@ -34,7 +33,7 @@ class Atlas(Labeller):
         cl.label(cohort, Atlas(reference="group == 'healthy'", markers=["CD19", "CD45", "SSC-A"]))
     """
 
-    kind, version = "atlas", 1
+    kind, version = "atlas", 2
     tallies: ClassVar[dict[str, str]] = {
         "novel": "They are unlike the atlas's reference cells, as are a few in any sample, but "
         "carry the label of the nearest. `cytolake.atlas.monitor` counts them."
@@ -119,7 +118,7 @@ class Atlas(Labeller):
                 )
             store.names.freeze(entry.name, entry, replace=cohort.pins.refit)
         settled._kept = {settled.model_dump_json(): content}
-        for caution in cautions(settled.atlas(cohort), cohort):
+        for caution in cautions(settled.atlas(cohort), cohort, self.reference):
             warnings.warn(caution, CytolakeWarning, stacklevel=4)
         return settled, choices
 
@@ -139,30 +138,19 @@ class Atlas(Labeller):
         rules: dict[str, Rule | str] = {o.name: o.reason for o in omitted if o.kind == "sample"}
         for name in names:
             member = scaled.cohort.members[name]
-            recipe = (
-                only(member.recipe, scaled.columns) if scaled.remade and member.recipe else None
-            )
-            rules[name] = _Zones(Placer(cohort.bucket, content, member.stored.content), recipe)
+            placer = Placer(cohort.bucket, content, member.stored.content)
+            remade = replace(member, gates=(), labels=None) if scaled.remade else None
+            rules[name] = _Zones(placer, remade, scaled.columns)
         if self.check_scale and (self.frozen or self.file):
             rules |= misfits(scaled, atlas, names)
-        # A rule with its own recipe reads the stored values.
+        # A rule that prepares its sample anew reads the stored values.
         return Scheme(
-            atlas.populations, rules, content, reads=(0,) if scaled.remade else scaled.columns
+            atlas.populations, rules, content, reads=() if scaled.remade else scaled.columns
         )
 
     @property
     def _content(self) -> str | None:
         return self._kept.get(self.model_dump_json())
-
-
-def cautions(atlas: FrozenAtlas, cohort: Cohort) -> list[str]:
-    """What whoever applies the atlas to this cohort should know."""
-    found, gates = list(atlas.manifest.cautions), [name for _, name in cohort.narrowed]
-    if lacking := [name for name in atlas.manifest.reference.within if name not in gates]:
-        found.append(f"The atlas was fitted within {some(lacking)}, and this cohort is not.")
-    if further := [name for name in gates if name not in atlas.manifest.reference.within]:
-        found.append(f"This cohort is within {some(further)}, and the atlas's reference was not.")
-    return found
 
 
 def _default(field: str) -> Any:
@@ -172,13 +160,18 @@ def _default(field: str) -> Any:
 @dataclass(frozen=True)
 class _Zones:
     placer: Placer
-    recipe: Recipe | None
+    remade: Sample | None
+    """The sample on the atlas's scale, if the cohort has it on another."""
+    columns: tuple[int, ...]
 
     @property
     def key(self) -> str:
-        return digest(self.placer.content, self.recipe and self.recipe.key)
+        return digest(self.placer.content, self.remade and self.remade.key)
 
     def __call__(self, block: Block) -> Labelled:
-        found = self.placer(self.recipe.apply(block.stored) if self.recipe else block.values)
+        values = block.values
+        if self.remade:
+            values = self.remade.prepare(block.stored).take(self.columns, axis=1)
+        found = self.placer(values)
         members = self.placer.atlas.members([level.population for level in found])
         return Labelled(members, {"novel": int(is_novel(found).sum())})

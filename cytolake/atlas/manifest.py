@@ -8,7 +8,7 @@ from cytolake.atlas.levels import MOST_LEVELS, MOST_ZONES, Level
 from cytolake.prepare import Preparation
 from cytolake.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT, FORMAT_VERSION = "cytolake atlas", 1
 
 
 class Cluster(Settings):
@@ -40,6 +40,8 @@ class FittedLevel(Settings):
         lengths = [len(part) for part in (self.centre, self.spread, self.intercepts, self.limits)]
         if lengths != [axes, axes, count * (count - 1) // 2, count]:
             raise ValueError("a level's lists do not fit its markers and populations")
+        if len(set(self.populations)) < count:
+            raise ValueError("two populations have the same name")
         return self
 
 
@@ -52,6 +54,7 @@ class Provenance(Settings):
     """None for a reference that was given as arrays."""
     within: tuple[str, ...] = ()
     """The populations that the reference was narrowed to."""
+    normalised: bool = False
     samples: tuple[str, ...] = Field(min_length=1)
     """The content hash of each reference sample."""
     donors: tuple[int, ...]
@@ -60,7 +63,7 @@ class Provenance(Settings):
 
 
 class Manifest(Settings):
-    format: Literal["cytolake atlas"] = "cytolake atlas"
+    format: str = FORMAT
     version: int = FORMAT_VERSION
     reference: Provenance
     levels: tuple[FittedLevel, ...] = Field(min_length=1, max_length=MOST_LEVELS)

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from cytolake.atlas.applied import Applied, OnAtlas
+from cytolake.atlas.cautions import cautions
 from cytolake.atlas.files import kept
 from cytolake.atlas.footprints import Footprints, footprints_of
 from cytolake.atlas.frozen import FrozenAtlas, is_novel
-from cytolake.atlas.labeller import cautions
+from cytolake.atlas.labeller import Atlas
 from cytolake.atlas.placing import Placement
 from cytolake.cohort import Cohort
 from cytolake.cohort.events import Events
@@ -82,7 +83,8 @@ def monitor(cohort: Cohort, labels: str | None = None) -> Monitoring:
     table, samples = _tables(atlas, names, found)
     samples["reference"] = [cohort.members[name].stored.content in known for name in names]
 
-    noted, others = cautions(atlas, cohort), samples.index[~samples["reference"]]
+    noted = cautions(atlas, cohort, cohort.labels.method[Atlas.kind].get("reference"))
+    others = samples.index[~samples["reference"]]
     sheet, design = cohort.samples.loc[others], cohort.design.model_copy(update={"batch": None})
     taken = set(map(str, sheet[design.group])) if design.group else set()
     band = "the atlas's reference" if "reference" in taken else "reference"

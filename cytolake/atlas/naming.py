@@ -79,7 +79,9 @@ def name_by_rules(
     cautions += _near_misses(parsed, columns, names == "")
 
     rest = next((name for name, conditions in parsed.items() if not conditions), None)
-    found = [name or rest or f"{prefix} {at + 1}" for at, name in enumerate(names)]
+    numbered = [f"{prefix} {at + 1}" for at in range(len(names))]
+    numbered = [f"unnamed {name}" if name in rules else name for name in numbered]
+    found = [name or rest or number for name, number in zip(names, numbered, strict=True)]
     cautions += [
         f"No cluster is left for {name!r} ({rules[name]}), so there is no such population."
         for name in rules

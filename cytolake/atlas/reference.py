@@ -11,7 +11,7 @@ import pandas as pd
 from cytolake.atlas.levels import MOST_CELLS
 from cytolake.atlas.manifest import Provenance
 from cytolake.atlas.placing import WILDEST
-from cytolake.atlas.scales import scale_of
+from cytolake.atlas.scales import is_normalised, scale_of
 from cytolake.cohort import Cohort
 from cytolake.cohort.events import Events, Sample
 from cytolake.engine.samples import Summary, pool_samples
@@ -57,6 +57,7 @@ class Drawing:
             markers=markers,
             preparation=scale_of(cohort, markers),
             within=tuple(name for _, name in cohort.narrowed),
+            normalised=is_normalised(cohort),
             samples=tuple(sample.stored.content for sample in samples),
             donors=tuple(map(list(dict.fromkeys(who)).index, who)),
             seed=cohort.seed,

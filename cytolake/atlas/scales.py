@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -60,18 +61,31 @@ def on_scale(cohort: Cohort, atlas: FrozenAtlas) -> Scaled:
         )
     wanted = {marker: scale.transform_of(marker) for marker in atlas.markers}
     present = set(map(marker_key, cohort.markers))
-    if all(marker_key(m) in present and own.transform_of(m) == t for m, t in wanted.items()):
+    agreed = [m for m, t in wanted.items() if marker_key(m) in present and own.transform_of(m) == t]
+    if len(agreed) == len(wanted):
         return Scaled(cohort, atlas.columns_in(cohort.markers), remade=False)
     if cohort.remake is None or not all(member.recipe for member in cohort.members.values()):
         raise InputError(
             "Merged tubes cannot be brought to the atlas's scale. Prepare them with its markers "
             f"and transforms: {some((f'{m}: {t}' for m, t in wanted.items()), 50)}."
         )
-    changes = {"markers": atlas.markers, "marker_transforms": wanted, "sma": None}
-    remade = cohort.remake(own.model_copy(update=changes))
-    for labels, population in cohort.narrowed:
-        remade = remade.within(f"{labels.name}:{population}")
+    markers, transforms = atlas.markers, wanted
+    if is_normalised(cohort):  # Its corrections are for its own columns, under its own transforms.
+        if other := [m for m in markers if marker_key(m) in present and m not in agreed]:
+            raise InputError(
+                "The cohort was normalised under other transforms than the atlas's. Prepare it "
+                f"with those first: {some((f'{m}: {wanted[m]}' for m in other), 50)}."
+            )
+        more = {m: wanted[m] for m in markers if marker_key(m) not in present}
+        markers = (*cohort.markers, *more)
+        transforms = {m: own.transform_of(m) for m in cohort.markers} | more
+    changes = {"markers": markers, "marker_transforms": transforms, "sma": None}
+    remade = reduce(Cohort.then, cohort.steps, cohort.remake(own.model_copy(update=changes)))
     return Scaled(remade, atlas.columns_in(remade.markers), remade=True)
+
+
+def is_normalised(cohort: Cohort) -> bool:
+    return any(step.adjusts for step in cohort.steps)
 
 
 def misfits(scaled: Scaled, atlas: FrozenAtlas, names: Sequence[str]) -> dict[str, str]:

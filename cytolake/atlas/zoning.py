@@ -7,7 +7,7 @@ import numpy as np
 
 from cytolake.atlas.levels import Level
 from cytolake.atlas.manifest import Cluster, FittedLevel
-from cytolake.atlas.placing import LevelMap, Support
+from cytolake.atlas.placing import WITHIN, LevelMap, Support
 
 NEIGHBOURS = 10
 _FOLDS = 5
@@ -102,8 +102,8 @@ def _held_out_distances(
         folds = rng.permutation(len(values)) % _FOLDS  # One donor gave nearly all of these cells.
     distances = np.empty(len(values))
     for fold in np.unique(folds):
-        others = as_targets(values[folds != fold])
-        distances[folds == fold] = k_nearest(others, values[folds == fold], NEIGHBOURS)[1].mean(1)
+        others, own = as_targets(values[folds != fold]), folds == fold
+        distances[own] = k_nearest(others, values[own], NEIGHBOURS, within=WITHIN)[1].mean(1)
     return distances
 
 

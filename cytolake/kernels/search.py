@@ -18,7 +18,7 @@ from cytolake.kernels.packed import add_dot, add_gap
 from cytolake.kernels.simd import WIDTH, broadcast, load, store
 
 _BLOCK = 256
-_FAR = 2**30  # Beyond any distance on a grid, yet differences of bounds fit int32.
+FAR = 2**30  # Beyond any distance on a grid, yet differences of bounds fit int32.
 _IDLE = -2
 """The limit of a slot with nothing to do. A bound of 0 can round down this far."""
 _ROUNDS = (0.0, 0.3, 1.0)
@@ -72,7 +72,7 @@ def _search(
     for first in range(0, n, _BLOCK):
         count = min(_BLOCK, n - first)
         for slot in range(_BLOCK):
-            best[slot], limits[slot] = _FAR, _IDLE
+            best[slot], limits[slot] = FAR, _IDLE
         _bound_by_boxes(queries.places, first, count, targets.boxes, block)
         if own:
             _scan_own_leaves(queries, first, count, block)
@@ -90,7 +90,7 @@ def _search(
             again = False
             for slot in range(count):
                 square = squares[first + slot]
-                needed = np.int32(min((math.sqrt(square) * targets.scale + slack) ** 2 + 1, _FAR))
+                needed = np.int32(min((math.sqrt(square) * targets.scale + slack) ** 2 + 1, FAR))
                 short = (limits[slot] > 0) & (needed > limits[slot])
                 limits[slot] = needed if short else _IDLE
                 again |= short
@@ -101,7 +101,7 @@ def _bound_by_boxes(
     places: np.ndarray, first: int, count: int, boxes: np.ndarray, block: _Block
 ) -> None:
     for slot in range(0, count, WIDTH):
-        lowest = simd.splat(np.int32(_FAR))
+        lowest = simd.splat(np.int32(FAR))
         for leaf in range(len(boxes)):
             bound = simd.splat(np.int32(0))
             for group in range(len(places)):
@@ -141,7 +141,7 @@ def _scan(queries: Gridded, targets: Gridded, first: int, block: _Block) -> None
         for tile in range((found + 3) // 4):
             k = 4 * tile
             slots = chosen[k], chosen[k + 1], chosen[k + 2], chosen[k + 3]
-            t0 = t1 = t2 = t3 = simd.splat(np.int32(-_FAR))
+            t0 = t1 = t2 = t3 = simd.splat(np.int32(-FAR))
             for lane in range(0, size, WIDTH):
                 s0 = s1 = s2 = s3 = load(targets.terms, (1, leaf * LEAF + lane))
                 for group in range(len(theirs)):
@@ -161,7 +161,7 @@ def _scan(queries: Gridded, targets: Gridded, first: int, block: _Block) -> None
 
 
 @step
-def _distances(queries: Gridded, query: int, targets: Gridded, start: int) -> object:
+def grid_distances(queries: Gridded, query: int, targets: Gridded, start: int) -> object:
     """A vector of squared distances on the grid, from a query to the targets from `start` on."""
     score = load(targets.terms, (1, start)) + broadcast(queries.terms, (0, query))
     for group in range(len(targets.places)):
@@ -176,8 +176,10 @@ def _scan_own_leaves(points: Gridded, first: int, count: int, block: _Block) -> 
     for slot in range(count):
         leaf, own_lane = divmod(first + slot, LEAF)
         for lane in range(0, LEAF, WIDTH):
-            store(block.lanes, lane, _distances(points, first + slot, points, leaf * LEAF + lane))
-        block.lanes[own_lane] = _FAR
+            store(
+                block.lanes, lane, grid_distances(points, first + slot, points, leaf * LEAF + lane)
+            )
+        block.lanes[own_lane] = FAR
         for lane in range(LEAF):
             block.best[slot] = min(block.best[slot], block.lanes[lane])
         block.bounds[leaf, slot] = block.best[slot]
@@ -201,7 +203,10 @@ def _measure(
             slot = chosen[k]
             query, found = np.uint64(first + slot), 0
             for lane in range(0, LEAF, WIDTH):
-                near = _distances(queries, first + slot, targets, leaf * LEAF + lane) < limits[slot]
+                near = (
+                    grid_distances(queries, first + slot, targets, leaf * LEAF + lane)
+                    < limits[slot]
+                )
                 found = append_lanes(lanes, found, leaf * LEAF + lane, near)
             for each in range(found):
                 row = np.uint32(lanes[each])

@@ -1,6 +1,5 @@
 """One cell at a time: its place on a map from its neighbours, and its zone by a Gaussian SVM."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,8 @@ from cytolake.kernels.jit import kernel
 from cytolake.kernels.simd import WIDTH, load, store
 
 _PULLS = 4
+_RUN = 64
+"""Points that settle side by side, each in its own lane."""
 
 
 class Machine(NamedTuple):
@@ -89,26 +90,35 @@ def settle(rows: np.ndarray, distances: np.ndarray, places: np.ndarray) -> np.nd
     A point starts at its neighbours' weighted mean. They then pull it as they do in UMAP, the less
     the further they are, so that it ends within one cluster rather than between two.
     """
-    k = rows.shape[1]
-    settled = np.empty((len(rows), 2), np.float32)
-    weights, xs, ys = np.empty(k), np.empty(k), np.empty(k)
-    for point in range(len(rows)):
-        nearest = distances[point, 0]
-        width = distances[point, k - 1] - nearest
-        for each in range(k):
-            weights[each] = math.exp((nearest - distances[point, each]) / width) if width > 0 else 1
-            xs[each], ys[each] = places[rows[point, each], 0], places[rows[point, each], 1]
-        x = y = 0.0
-        for pull in range(_PULLS + 1):
-            whole = across = up = 0.0
+    count, k = rows.shape
+    settled = np.empty((count, 2), np.float32)
+    weights = np.empty((k, _RUN), np.float32)
+    xs, ys = np.empty((k, _RUN)), np.empty((k, _RUN))
+    x, y, whole = np.zeros(_RUN), np.zeros(_RUN), np.empty(_RUN)
+    across, up = np.empty(_RUN), np.empty(_RUN)
+    for first in range(0, count, _RUN):
+        for lane in range(_RUN):
+            point = min(first + lane, count - 1)
+            nearest = distances[point, 0]
+            rate = 1 / max(distances[point, k - 1] - nearest, 1e-300)
             for each in range(k):
-                apart = (xs[each] - x) ** 2 + (ys[each] - y) ** 2 if pull else 0.0
-                weight = weights[each] / (0.5 + apart)
-                whole, across, up = (
-                    whole + weight,
-                    across + weight * xs[each],
-                    up + weight * ys[each],
-                )
-            x, y = across / whole, up / whole
-        settled[point, 0], settled[point, 1] = x, y
+                row = np.uint32(rows[point, each])
+                weights[each, lane] = (nearest - distances[point, each]) * rate
+                xs[each, lane], ys[each, lane] = places[row, 0], places[row, 1]
+        for each in range(k):
+            for lane in range(0, _RUN, WIDTH):
+                store(weights, (each, lane), simd.exp(load(weights, (each, lane))))
+        for pull in range(_PULLS + 1):
+            whole[:] = across[:] = up[:] = 0
+            for each in range(k):
+                for lane in range(_RUN):
+                    apart = (xs[each, lane] - x[lane]) ** 2 + (ys[each, lane] - y[lane]) ** 2
+                    weight = weights[each, lane] / (0.5 + (apart if pull else 0.0))
+                    whole[lane] += weight
+                    across[lane] += weight * xs[each, lane]
+                    up[lane] += weight * ys[each, lane]
+            for lane in range(_RUN):
+                x[lane], y[lane] = across[lane] / whole[lane], up[lane] / whole[lane]
+        for lane in range(min(_RUN, count - first)):
+            settled[first + lane, 0], settled[first + lane, 1] = x[lane], y[lane]
     return settled

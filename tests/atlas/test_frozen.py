@@ -84,6 +84,8 @@ def _with_a_stray_row(content):
     [
         ("atlas.json", lambda text: text.replace(b'"version": 1', b'"version": 2'), "Upgrade"),
         ("atlas.json", lambda text: text.replace(b'"within": "B"', b'"within": "Q"'), "a tree"),
+        ("atlas.json", lambda text: b'{"format": "brain", "version": 3}', "another program"),
+        ("atlas.json", lambda text: text.replace(b'"transition"', b'"mature"'), "the same name"),
         ("atlas.json", lambda text: b"[]", "is damaged"),
         ("map-1.parquet", _with_a_stray_row, "does not exist"),
         ("zones-2.parquet", lambda content: content[:99], "is damaged"),

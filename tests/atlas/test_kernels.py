@@ -35,6 +35,22 @@ def test_nearest_are_those_of_brute_force(shape, n, p, k, other):
     np.testing.assert_allclose(distances, np.sort(cdist(queries, points))[:, :k], rtol=1e-12)
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+@given(st.integers(1, 3_000), st.integers(1, 12), st.integers(1, 40), st.sampled_from(list(SHAPES)))
+def test_a_short_search_misses_only_far_neighbours_in_any_company(shape, n, p, k, other):
+    rng, k = np.random.default_rng([n, p, k]), min(k, n)
+    points = SHAPES[shape](rng, (n, p))
+    queries = np.vstack([SHAPES[shape](rng, (30, p)), SHAPES[other](rng, (10, p))])
+    targets, true = as_targets(points), cdist(queries, points)
+    rows, distances = k_nearest(targets, queries, k, within=0.6)
+    np.testing.assert_allclose(distances, np.take_along_axis(true, rows, axis=1), rtol=1e-12)
+    assert all(len(set(own)) == k for own in rows)
+    np.put_along_axis(true, rows, np.inf, axis=1)
+    cell = np.sqrt(p) / targets.grid.scale
+    assert (true.min(axis=1) >= 0.6 * distances[:, -1] - 2 * cell).all()
+    np.testing.assert_array_equal(k_nearest(targets, queries[::-3], k, within=0.6)[0], rows[::-3])
+
+
 def test_nearest_agree_with_scipy_among_many_leaves():
     points = np.random.default_rng(0).lognormal(size=(20_500, 6))
     rows, _ = k_nearest(as_targets(points[500:]), points[:500], 200)

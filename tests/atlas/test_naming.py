@@ -16,6 +16,7 @@ MEANS = pd.DataFrame({"CD19": [0.9, 0.1, 0.85, 0.2], "CD45": [0.5, 0.1, 0.95, 0.
         ({"T": "rest", "B": "CD19>.5 and CD45 < 0.6"}, "B T T T", None),
         ({"E": "low CD19 and lowest CD45"}, "c_1 E c_3 c_4", None),
         (dict.fromkeys("abcd", "rising CD45"), "b a d c", None),
+        ({"c 2": "highest CD45"}, "c_1 unnamed_c_2 c_2 c_4", "write `high CD45`"),
         ({"B": "highest CD19", "T": "rest"}, "B T T T", "write `high CD19`"),
         ({"E": "lowest CD45", "X": "lowest CD19"}, "c_1 E c_3 c_4", "'E' and 'X' claim the same"),
         (dict.fromkeys("abc", "falling CD45"), "b c a a", "4 clusters met 3 ranked names"),
