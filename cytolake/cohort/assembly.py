@@ -81,7 +81,7 @@ class Assembly:
         self.matrices = UserMatrices(selection.snapshot, self.request.preparation)
         if address := self.request.preparation.matrix_address:
             # What was fitted under a matrix does not hold once its file is edited.
-            self.pins = replace(pins, context=digest(read_spillover(address).values))
+            self.pins = replace(pins, context=digest(pins.context, read_spillover(address).values))
 
         panel = read_panel_sheet(self.request.panel) if self.request.panel else PanelSheet({})
         asked = self.request.preparation

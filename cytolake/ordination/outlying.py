@@ -9,6 +9,8 @@ from cytolake.ordination.maps import canonical_order, square_matrix
 MIN_COHORT = 6
 """Fewer samples cannot say what is usual."""
 MIN_SCORE = 2.0
+_MIN_MARKER_SCORE = 5.0
+"""Higher, because distances scatter more in one marker, and there are many markers to try."""
 _CLOSE_PAIRS = 0.1
 _DEVIATIONS = 3.5
 _MAD_TO_SD = 1.4826
@@ -21,7 +23,7 @@ def outliers(d: xr.Dataset, emd: xr.Dataset | None = None) -> pd.DataFrame:
     A sample's isolation is its distance to its k-th nearest sample (k is 2 to 5, by the size of the
     cohort), so a site or arm of more than k samples is not isolated, however far off it lies.
     `score` is the isolation over what is usual, and an outlier's is at least 2. If `d` has
-    `by_marker`, each marker is also judged alone. Given the `emd` distances, `markers` says where
+    `by_marker`, each marker is also judged alone, from 5. Given the `emd` distances, `markers` says where
     the excess comes from, as in `CD4 (61%), CD8 (22%)`.
     """
     matrix = square_matrix(d)
@@ -67,7 +69,8 @@ def _marker_scores(d: xr.Dataset, matrix: np.ndarray, noise: np.ndarray) -> np.n
     # In a marker that hardly varies, a large ratio would be a trifling difference.
     usual = np.maximum(np.maximum(typical, np.median(typical)), noise[:, None] / markers)
     local = np.median(isolation[neighbours, np.arange(markers)], axis=1)
-    return _scores(isolation, np.maximum(usual, local))
+    scores = _scores(isolation, np.maximum(usual, local))
+    return np.where(scores >= _MIN_MARKER_SCORE, scores, 0)
 
 
 def _scores(isolation: np.ndarray, usual: np.ndarray) -> np.ndarray:

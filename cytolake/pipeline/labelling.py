@@ -48,7 +48,7 @@ def label_and_narrow(cohort: Cohort, pipeline: Pipeline, located: Pipeline) -> L
     if ged is None:
         return done
     # The default set stays out of `labels`, so that a set which the user adds takes its place.
-    default = make_sets(done.cohort, {})
+    default = make_sets(done.cohort, {}, pipeline.thresholds)
     [main] = default.sets.values()
     if asked not in (None, main.name):
         remedy = suggest(str(asked), [*done.sets, main.name])

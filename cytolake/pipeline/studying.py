@@ -89,7 +89,7 @@ def _quantities(plan: Plan) -> pd.DataFrame:
 def _with_chapters(study: Study, plan: Plan) -> Study:
     pipeline, cohort, labels = plan.pipeline, plan.cohort, plan.labelled.main
     distances = study.distances
-    populations = describe_populations(cohort, labels.name) if labels else None
+    populations = describe_populations(cohort, labels.name, pipeline.thresholds) if labels else None
     table = populations.table if populations else None
     atlases = [name for name, entry in pipeline.labels.items() if entry.atlas]
     # EMD has every sample, where DensityMorph leaves out the small ones.

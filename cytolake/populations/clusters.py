@@ -15,7 +15,7 @@ from cytolake.errors import StorageError
 from cytolake.notes import Choice
 from cytolake.populations.cluster_model import describe, fit_model
 from cytolake.populations.labeller import Labelled, Labeller, Scheme, one_each
-from cytolake.populations.thresholds import sign_thresholds
+from cytolake.populations.thresholds import fit_thresholds
 from cytolake.store.keys import digest
 from cytolake.store.labels import Population
 from cytolake.store.pins import Fitted, Pins
@@ -57,7 +57,7 @@ class Clusters(Labeller):
         model, _ = Pins(cohort.bucket).get([self.kind, key], _lost)
         named = model["populations"]
         if self.thresholds:
-            named = describe(model, sign_thresholds(cohort, self.thresholds))
+            named = describe(model, fit_thresholds(cohort, self.thresholds)[0])
         # A namesake of an outer population would make `population=` ambiguous.
         outer = {
             name: f"{name} in {own}" for labels, own in cohort.narrowed for name in labels.names
@@ -71,7 +71,7 @@ class Clusters(Labeller):
 
     def _pinned(self, cohort: Cohort) -> Fitted:
         def fit() -> Fitted:
-            thresholds = sign_thresholds(cohort, {})
+            thresholds = fit_thresholds(cohort, {})[0]
             members = pool_members(cohort.usable.values())
             on_draws = partial(fit_model, self.count, thresholds, cohort.seed, members)
             return fit_to_stored(members, on_draws)
@@ -82,7 +82,7 @@ class Clusters(Labeller):
 def _keep(cohort: Cohort, model: dict[str, Any]) -> str:
     """Kept by its content too, so that its label set can be extended from any other cohort."""
     key = digest(model)
-    cohort.pins.get([Clusters.kind, key], lambda: (model, []))
+    Pins(cohort.bucket).get([Clusters.kind, key], lambda: (model, []))
     return key
 
 

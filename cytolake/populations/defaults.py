@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
 
 from cytolake.cohort import Cohort
 from cytolake.errors import InputError, UsageError, some
@@ -10,7 +9,7 @@ from cytolake.notes import Choice, warn_of
 from cytolake.populations.clusters import Clusters
 from cytolake.populations.column import Column, label_column
 from cytolake.populations.labeller import Labeller
-from cytolake.populations.labelling import default_name, make_labels
+from cytolake.populations.labelling import default_name, free_name, make_labels
 from cytolake.prepare import Preparation
 from cytolake.store.labels import LabelSet, LabelStore
 
@@ -42,17 +41,9 @@ def labelled(cohort: Cohort, labels: str | None = None) -> Cohort:
     if stored:
         return cohort.with_labels(_extended(stored, cohort, store))
     method, _ = default_labeller(cohort)
-    done = make_labels(cohort, method, free_name(method.kind, cohort))
+    done = make_labels(cohort, method, free_name(default_name(method.kind, cohort.scope), cohort))
     warn_of(done.omissions)
     return cohort.with_labels(done.labels)
-
-
-def free_name(kind: str, cohort: Cohort) -> str:
-    """The default set's name, numbered if another panel's samples have taken it."""
-    store, base = LabelStore(cohort.bucket), default_name(kind, cohort.scope)
-    ours = {member.stored.content for member in cohort.members.values()}
-    names = (f"{base} {number}" if number > 1 else base for number in count(1))
-    return next(n for n in names if not (taken := store.find(n)) or ours & taken.samples.keys())
 
 
 def _only_set(cohort: Cohort, store: LabelStore) -> LabelSet | None:

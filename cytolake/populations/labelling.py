@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -61,10 +62,9 @@ def label(cohort: Cohort, method: Labeller, *, name: str | None = None) -> Label
         raise UsageError(
             "Give a cohort and a labeller: `cl.label(lake.cohort(), cl.populations.Clusters())`."
         )
-    if not name:
-        is_taken = any(outer.name == method.kind for outer, _ in cohort.narrowed)
-        name = default_name(method.kind, cohort.scope) if is_taken else method.kind
-    done = make_labels(cohort, method, name)
+    is_taken = any(outer.name == method.kind for outer, _ in cohort.narrowed)
+    default = default_name(method.kind, cohort.scope) if is_taken else method.kind
+    done = make_labels(cohort, method, name or default, yielding=not name)
     warn_of(done.omissions)
     return done
 
@@ -76,11 +76,13 @@ def make_labels(
     *,
     extending: LabelSet | None = None,
     listed: bool = True,
+    yielding: bool = False,
 ) -> Labelling:
     """`label`, for callers that report the omissions themselves.
 
     With `extending`, an `InputError` is raised rather than replace that set. Unless it is
-    `listed`, the set does not join `lake.labels`.
+    `listed`, the set does not join `lake.labels`. If `yielding`, it takes another name rather
+    than replace a set of other samples.
     """
     for outer, population in cohort.narrowed:
         if outer.name == name:
@@ -100,6 +102,9 @@ def make_labels(
     )
     if extending and made.definition != extending.definition:
         raise InputError(f"The label set {name!r} was made in another way. Label the cohort again.")
+    earlier = LabelStore(cohort.bucket).find(name) if yielding else None
+    if earlier and earlier.definition != made.definition:
+        made = made.model_copy(update={"name": free_name(name, cohort)})
     reasons = {o.name: o.reason for o in (*cohort.omissions, *cohort.census.omissions)}
     rules = {sample: scheme.rules.get(sample) or reasons[sample] for sample in asked.usable}
     omissions = [
@@ -141,6 +146,13 @@ def default_name(kind: str, scope: list[Any]) -> str:
     """`clusters`, or `clusters within B`, which must not replace the set that defines B."""
     populations = [step[0] for step in scope if isinstance(step, list)]
     return f"{kind} within {' and '.join(populations)}" if populations else kind
+
+
+def free_name(name: str, cohort: Cohort) -> str:
+    """The name, numbered if it is that of a set of other samples, such as another panel's."""
+    store, ours = LabelStore(cohort.bucket), {m.stored.content for m in cohort.members.values()}
+    names = (f"{name} {number}" if number > 1 else name for number in count(1))
+    return next(n for n in names if not (taken := store.find(n)) or ours & taken.samples.keys())
 
 
 def store_membership(sample: Sample, chunks: Iterable[np.ndarray], names: Sequence[str]) -> Arrays:

@@ -11,10 +11,10 @@ from cytolake.errors import CytolakeError, UsageError, suggest
 from cytolake.notes import Choice, Omission
 from cytolake.populations.clusters import Clusters
 from cytolake.populations.column import Column
-from cytolake.populations.defaults import default_labeller, free_name
+from cytolake.populations.defaults import default_labeller
 from cytolake.populations.gates import Gates
 from cytolake.populations.labeller import Labeller
-from cytolake.populations.labelling import make_labels
+from cytolake.populations.labelling import default_name, free_name, make_labels
 from cytolake.populations.phenotypes import Phenotypes
 from cytolake.populations.probabilities import Probabilities
 from cytolake.populations.thresholds import edited_thresholds
@@ -100,7 +100,7 @@ def make_sets(
         if isinstance(method, Clusters):
             method = Clusters(thresholds=edited_thresholds(cohort, thresholds) or None)
         made.choices.extend(choices)
-        name = free_name(method.kind, cohort)
+        name = free_name(default_name(method.kind, cohort.scope), cohort)
         settings = {name: LabelSettings.model_validate({method.kind: method})}
     for name, entry in settings.items():
         try:

@@ -9,7 +9,7 @@ from cytolake.cohort.events import Events
 from cytolake.cohort.pooled import POOLED_SAMPLES
 from cytolake.engine.samples import Summary, map_samples
 from cytolake.populations.defaults import labelled
-from cytolake.populations.thresholds import edited_thresholds, sign_thresholds
+from cytolake.populations.thresholds import edited_thresholds, fit_thresholds
 from cytolake.store.derived import Arrays
 from cytolake.store.pins import Fitted
 
@@ -32,7 +32,7 @@ def phenotypes(
     edited = edited_thresholds(cohort, thresholds)
 
     def fit() -> Fitted:
-        limits = sign_thresholds(cohort, edited)
+        limits = fit_thresholds(cohort, edited)[0]
         pooled = sorted(cohort.usable.values(), key=lambda s: s.stored.content)[:POOLED_SAMPLES]
         found = map_samples("Phenotyping", pooled, _Above(thresholds=tuple(limits.values())))
         above, sizes = (np.sum([own[part] for own in found], axis=0) for part in ("above", "sizes"))

@@ -21,7 +21,7 @@ def fit_thresholds(
     """A positivity threshold for each marker: as given, or else from pooled events."""
     if wrong := [name for name, at in given.items() if not isinstance(at, Real) or at != at]:
         raise UsageError(f"The threshold of {wrong[0]} is {given[wrong[0]]!r}. Give a number.")
-    cohort = cohort.unprojected
+    cohort = _before_narrowing(cohort).unprojected
     choices: list[Choice] = []
 
     def fitted() -> dict[str, float]:
@@ -33,18 +33,15 @@ def fit_thresholds(
     return cohort.by_column("thresholds", given, fitted), choices
 
 
-def sign_thresholds(cohort: Cohort, given: Mapping[str, float]) -> dict[str, float]:
-    """For saying what a population expresses, and so fitted before any narrowing.
-
-    Among T cells alone, the threshold of CD3 would cut the positive events in two.
-    """
-    if cohort.narrowed:
-        members = {
-            name: replace(member, gates=tuple(g for g in member.gates if g.mask), labels=None)
-            for name, member in cohort.members.items()
-        }
-        cohort = replace(cohort, members=members, narrowed=(), labels=None)
-    return fit_thresholds(cohort, given)[0]
+def _before_narrowing(cohort: Cohort) -> Cohort:
+    """Among T cells alone, the threshold of CD3 would cut the positive events in two."""
+    if not cohort.narrowed:
+        return cohort
+    members = {
+        name: replace(member, gates=tuple(g for g in member.gates if g.mask), labels=None)
+        for name, member in cohort.members.items()
+    }
+    return replace(cohort, members=members, narrowed=(), labels=None)
 
 
 def edited_thresholds(cohort: Cohort, given: Mapping[str, float] | None) -> dict[str, float]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from cytolake.batches.confounding import confounding
 from cytolake.errors import counted, some
 from cytolake.ordination.association import MIN_SUBJECTS
 from cytolake.ordination.explanatory import SIGNIFICANT
@@ -123,7 +124,10 @@ def _association(study: Study, tests: pd.DataFrame) -> Finding:
     """One column's finding. It is sure only if the first metric shows it, not just any of them."""
     seen = tests[tests["q"] <= SIGNIFICANT]
     test, sure = seen.iloc[0], tests["q"].iloc[0] <= SIGNIFICANT
-    name = test["quantity"]
+    name, batch = test["quantity"], study.design.batch
+    if batch and pd.isna(test["LSC1"]) and _is_confounded(study, name, batch):
+        detail = f"They go together, so a technical effect of {batch} could pass for biology."
+        return Finding(f"Differences by {name} cannot be told from {batch}.", detail, caution=True)
     strength = (
         f"It accounts for {percent(test['r2'])} of the spread on the leading axes of the {{}} map"
         if pd.isna(test["LSC1"])
@@ -136,12 +140,19 @@ def _association(study: Study, tests: pd.DataFrame) -> Finding:
     if len(seen) < len(tests):
         detail += f" The link shows only with {listed([*seen['metric'].map(metric_name)])}."
     detail += _where_it_shows(study, name, categorical=pd.isna(test["LSC1"]))
-    batch = study.design.batch
     detail += " This is an association"
     detail += (
         f", not adjusted for {batch}." if batch not in (None, name) else ", not a proven cause."
     )
     return Finding(f"Samples {'differ' if sure else 'may differ'} by {name}.", detail, tested=True)
+
+
+def _is_confounded(study: Study, name: str, batch: str) -> bool:
+    sheet, subject = study.samples, study.design.subject
+    ids = sheet.index.to_series()
+    subjects = sheet[subject].astype(object).fillna(ids).astype(str) if subject else ids
+    found = name != batch and confounding(subjects, sheet[name], sheet[batch])
+    return bool(found and found["verdict"] == "confounded")
 
 
 def _where_it_shows(study: Study, name: str, *, categorical: bool) -> str:

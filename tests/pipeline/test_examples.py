@@ -13,7 +13,7 @@ PIPELINES = Path(__file__).parents[2] / "pipelines"
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pipelines")
-    simulate_cohort(folder / "simulated", subjects=6, events=(2_000, 3_000))
+    simulate_cohort(folder / "simulated", subjects=12, events=(2_000, 3_000))
     simulate_aml(folder / "simulated-aml", events=2_000)
     simulate_marrow(folder / "simulated-marrow")
     return folder

@@ -108,3 +108,14 @@ def test_labels_replace_the_default_and_a_population_narrows_everything(fcs, out
     written = file.read_text()
     assert cl.run(file).provenance["metrics"]["ged"]["pairs_computed"] == 0
     assert file.read_text() == written
+
+
+def test_labels_of_other_samples_never_replace_a_set_by_default(fcs, tmp_path):
+    lake = cl.Lake(tmp_path / "lake")
+    lake.ingest(fcs)
+    (matrix := tmp_path / "matrix.csv").write_text(",FL1-A,FL2-A\nFL1-A,1,0.1\nFL2-A,0,1\n")
+    settings = {"compensation": matrix, "stored_values": "unchecked", "transform": "none"}
+    for where, count in ("sample < 's03'", 2), ("sample >= 's03'", 3):
+        cl.label(lake.cohort(where, **settings), cl.populations.Clusters(count=count))
+    sizes = {name: len(labels.names) for name, labels in lake.labels.items()}
+    assert sizes == {"clusters": 2, "clusters 2": 3}

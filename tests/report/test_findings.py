@@ -50,3 +50,12 @@ def test_too_few_subjects_are_not_tested():
 def test_findings_do_not_load_altair():
     code = "import sys, cytolake.report; sys.exit('altair' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_column_that_follows_the_batch_gets_no_q_value(study):
+    samples = study.samples.assign(
+        status=study.samples["site"].eq("A").map({True: "x", False: "y"})
+    )
+    tested = {m: table.replace({"site": "status"}) for m, table in study.components.items()}
+    told = about(replace(study, samples=samples, components=tested), "status")
+    assert "cannot be told from site" in told and "q =" not in told

@@ -19,7 +19,6 @@ from cytolake.store.bucket import Bucket
 from cytolake.store.catalogue import Snapshot
 from cytolake.store.entries import Entry
 from cytolake.store.events import StoredEvents
-from cytolake.store.keys import digest
 from cytolake.store.labels import LabelSet, Membership, Population
 from cytolake.store.pins import Pins
 
@@ -47,9 +46,7 @@ def prepared(
     preparation = from_arguments(Preparation, kept | dict(changes))
     request = Request(preparation, where=where, design=manifest.design)
     # Defaults fitted to a subsample must not become those of the full cohort.
-    cohort = make_cohort(Snapshot(0, entries), request, Pins(bucket, context=manifest.sha256))
-    # A matrix from a file takes the context for itself.
-    return replace(cohort, pins=Pins(bucket, context=digest(manifest.sha256, cohort.pins.context)))
+    return make_cohort(Snapshot(0, entries), request, Pins(bucket, context=manifest.sha256))
 
 
 def normalised_as(cohort: Cohort, manifest: Manifest, full: object) -> Cohort:
