@@ -4,15 +4,17 @@ Every batch's aggregate has the same mix of groups and visits, so that no differ
 those can pass for a difference between batches.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
 from cytolake.cohort import Cohort
 from cytolake.cohort.pooled import POOLED_SAMPLES
 from cytolake.errors import InputError, counted, some
+from cytolake.formats import headings
 from cytolake.stats import columns
 from cytolake.stats.observations import FEWEST_SUBJECTS
+from cytolake.store.entries import OWN_COLUMNS
 
 ANY_SAMPLE = "any sample"
 
@@ -36,6 +38,15 @@ def roster(cohort: Cohort, batch: str, protected: Sequence[str]) -> pd.DataFrame
     return table.dropna(subset="batch").sort_values("content")
 
 
+def nested_columns(cohort: Cohort, batch: str) -> list[str]:
+    """The sheet's columns, other than technical ones, whose values are shared by whole batches."""
+    sheet = cohort.samples.loc[list(cohort.usable)]
+    technical = {batch, *OWN_COLUMNS, *headings.headed(sheet.columns, headings.BATCH)}
+    rest = sheet[[name for name in sheet.columns if name not in technical]]
+    nested = (rest.groupby(columns.labels(sheet[batch])).nunique() <= 1).all()
+    return list(rest.columns[nested & (rest.nunique() > 1)])
+
+
 def common_mix(table: pd.DataFrame, batch: str, protected: Sequence[str]) -> dict[str, float]:
     """The weight of each kind of sample that every batch has.
 
@@ -45,7 +56,7 @@ def common_mix(table: pd.DataFrame, batch: str, protected: Sequence[str]) -> dic
     subjects = subjects.reindex(table["batch"].unique())
     shared = subjects.dropna(axis=1)
     if shared.empty:
-        kinds = subjects.sort_index().apply(lambda row: some(row.dropna().index, 2), axis=1)
+        kinds = subjects.sort_index().apply(lambda row: _quoted(row.dropna().index, 2), axis=1)
         held = some((f"{name} has only {own or 'blanks'}" for name, own in kinds.items()), 3)
         raise InputError(
             f"Normalising by {batch} would erase differences in {' and '.join(protected)}, because "
@@ -61,7 +72,7 @@ def weighted(rows: pd.DataFrame, mix: Mapping[str, float], fewest: int) -> pd.Da
     batch = rows["batch"].iloc[0]
     if lacking := [kind for kind in mix if kind not in set(rows["kind"])]:
         raise InputError(
-            f"The new batch {batch} has no sample of {some(lacking, 3)}, as the model's batches "
+            f"The new batch {batch} has no sample of {_quoted(lacking, 3)}, as the model's batches "
             "had, so normalising it would erase that difference. Leave the batch out until it "
             f"has one, {_USE_CONTROLS}, or refit."
         )
@@ -69,10 +80,16 @@ def weighted(rows: pd.DataFrame, mix: Mapping[str, float], fewest: int) -> pd.Da
     if (subjects := rows["subject"].nunique()) < fewest:
         raise InputError(
             f"The batch {batch} has only {counted(subjects, 'subject')} of the kinds that every "
-            f"batch has ({some(mix, 3)}), so normalising would erase what is their own. It takes "
-            f"{FEWEST_SUBJECTS}. Leave the batch out, join it to another, or {_USE_CONTROLS}."
+            f"batch has ({_quoted(mix, 3)}), so normalising would erase what is their own. "
+            f"It takes {FEWEST_SUBJECTS}. Leave the batch out, join it to another, or "
+            f"{_USE_CONTROLS}."
         )
     rows = rows.groupby("kind").head(max(POOLED_SAMPLES // len(mix), 1))
     peers = rows.groupby("kind")["subject"].transform("nunique")
     repeats = rows.groupby(["kind", "subject"])["content"].transform("size")
     return rows.assign(weight=rows["kind"].map(mix) / peers / repeats)
+
+
+def _quoted(kinds: Iterable[str], most: int) -> str:
+    """Kinds hold commas."""
+    return some(map(repr, kinds), most)

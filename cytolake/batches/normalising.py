@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cytolake.batches.adjustments import ToReference, ToUnitRange
+from cytolake.batches.aggregates import nested_columns
 from cytolake.batches.fitting import Fitting, Model
 from cytolake.batches.options import Normalisation
 from cytolake.cohort import Cohort
@@ -123,6 +124,12 @@ def _to_reference(cohort: Cohort, settings: Normalisation) -> Normalised:
         faults = [*fitting.measured.omissions, *fitting.measured.census.omissions]
         told = {o.name for o in (*cohort.omissions, *cohort.census.omissions, *omissions)}
         omissions += [o for o in faults if o.kind == "sample" and o.name not in told]
+    elif nested := nested_columns(cohort, batch):
+        reason = (
+            f"Each {batch} has a single value of {some(nested)}, so normalising erases differences "
+            "by that too. If they are biology, name `controls` that were run with every batch."
+        )
+        omissions.append(Omission("channel", "all markers", reason))
     idle = model.table().query("clusters == 0").groupby("marker", sort=False)["batch"]
     omissions += [
         Omission(

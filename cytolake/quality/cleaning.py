@@ -1,7 +1,7 @@
 """Masking a cohort's events, and counting what each mask removes."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -99,11 +99,18 @@ def clean(cohort: Cohort, **settings: Any) -> Cleaning:
     return done
 
 
-def apply_masks(cohort: Cohort, settings: QualitySettings) -> Cleaning:
-    """`clean`, for callers that hold the settings and report the omissions themselves."""
+def apply_masks(
+    cohort: Cohort, settings: QualitySettings, *, made_later: Collection[str] = ()
+) -> Cleaning:
+    """`clean`, for callers that hold the settings and report the omissions themselves.
+
+    `made_later` names the label sets that the caller will make, which cannot serve as the gate.
+    """
     _check(cohort, settings)
     scans = _scan(cohort, settings) if set(settings.masks) & set(SCANNED) else {}
-    gated, definition = gate_masks(cohort, settings.gate) if settings.gate else ({}, None)
+    gated, definition = (
+        gate_masks(cohort, settings.gate, made_later) if settings.gate else ({}, None)
+    )
     ledger = _Ledger(cohort, settings)
     for name in cohort.members:
         ledger.enter(name, scans.get(name), gated.get(name))

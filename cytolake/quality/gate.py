@@ -1,6 +1,6 @@
 """The viability or clean-up gate, as a mask."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -16,13 +16,15 @@ from cytolake.populations.labelling import make_labels
 from cytolake.store.derived import Arrays
 from cytolake.store.labels import LabelStore
 
-BEFORE_LABELS = (
+_BEFORE_LABELS = (
     "Masks are made before a pipeline's own `labels`, so to keep one of those populations, name "
     "it as `population`, or type its shape under `quality.gate`."
 )
 
 
-def gate_masks(cohort: Cohort, gate: TypedGate | str) -> tuple[dict[str, Gate | str], str]:
+def gate_masks(
+    cohort: Cohort, gate: TypedGate | str, made_later: Collection[str]
+) -> tuple[dict[str, Gate | str], str]:
     """Each sample's mask or why it has none, and a digest of the gate's definition."""
     members = {name: Sample(m.stored, m.recipe, m.seed) for name, m in cohort.members.items()}
     whole = replace(cohort, members=members, narrowed=(), steps=(), labels=None)
@@ -30,7 +32,9 @@ def gate_masks(cohort: Cohort, gate: TypedGate | str) -> tuple[dict[str, Gate | 
         try:
             stored, population = LabelStore(cohort.bucket).holding(gate)
         except UsageError as error:
-            raise UsageError(f"`quality.gate` cannot be used. {error} {BEFORE_LABELS}") from error
+            raise UsageError(f"`quality.gate` cannot be used. {error} {_BEFORE_LABELS}") from error
+        if stored.name in made_later:  # What the lake holds is an earlier run's version of it.
+            raise UsageError(f"`quality.gate` names {gate!r}, from `labels`. {_BEFORE_LABELS}")
         covered = labelled(whole, stored.name)  # This extends the set to new samples.
         labels, omissions = covered.labels or stored, list(covered.omissions)
     else:

@@ -93,6 +93,7 @@ def _effect(results: Diagnosis, factor: Factor, test: "pd.Series[Any]", *, sure:
         f"it ({percent(test['neighbours_chance'])} by chance). Such differences may come from "
         "instruments or handling, not from biology.",
         caution=True,
+        tested=True,
     )
 
 
@@ -114,8 +115,10 @@ def _normalised(
     if len(linked):
         detail += f" It still shows by {listed([*linked['metric'].map(metric_name)])}."
         headline = f"An effect of {factor.name} remains after normalisation."
-        return Finding(headline, detail, caution=True)
+        return Finding(headline, detail, caution=True, tested=True)
     step = results.normalisation
     if step and step.model and not step.settings.controls:
         detail += " The correction was fitted to these same samples, which flatters it."
-    return Finding(f"No effect of {factor.name} was found after normalisation.", detail)
+    return Finding(
+        f"No effect of {factor.name} was found after normalisation.", detail, tested=True
+    )

@@ -70,6 +70,7 @@ def test_the_demos_batch_effect_goes_and_its_planted_effect_stays(trial):
     text, headlines = page(done, found)
     assert "This study is normalised" in text
     assert headlines[0] == "No effect of site was found after normalisation."
+    assert next(section.findings(None, found)).tested
     assert len(found.tables()["normalisation"]) == 3 * len(cohort.markers)
     for chart in (shares_chart, distributions_chart):
         json.dumps(chart(found).to_dict(validate=False), allow_nan=False)

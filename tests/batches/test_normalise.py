@@ -144,7 +144,7 @@ def test_values_beyond_the_training_range_stay_finite_and_gaps_are_counted(study
 @pytest.mark.parametrize(
     ("sites", "message"),
     [
-        ({"A": (4, 0), "B": (0, 4)}, "erase differences in arm.*A has only arm placebo"),
+        ({"A": (4, 0), "B": (0, 4)}, "erase differences in arm.*A has only 'arm placebo'"),
         ({"A": (2, 2), "B": (1, 1)}, "batch B has only 2 subjects"),
         ({"A": (3, 3), "B": (1, 6), "C": (4, 0)}, "batch B has only 1 subject"),
     ],
@@ -154,6 +154,12 @@ def test_designs_that_would_lose_their_biology_are_refused(study, sites, message
         study.site(site, *counts)
     with pytest.raises(InputError, match=message):
         normalise(study.cohort())
+
+
+def test_a_column_that_follows_the_batches_is_named_as_erased(study):
+    study.site("A", relapse="yes", instrument="one").site("B", relapse="no", instrument="two")
+    with pytest.warns(cl.CytolakeWarning, match="single value of relapse, so normalising erases"):
+        normalise(study.cohort(), batch="site")
 
 
 def test_visits_are_protected_too(study):
@@ -166,7 +172,7 @@ def test_visits_are_protected_too(study):
 
 def test_a_new_batch_of_one_arm_is_refused(study):
     normalise(study.site("A").site("B").cohort())
-    with pytest.raises(InputError, match="new batch C has no sample of arm placebo"):
+    with pytest.raises(InputError, match="new batch C has no sample of 'arm placebo'"):
         normalise(study.site("C", 0, 4).cohort())
 
 

@@ -87,6 +87,8 @@ def test_a_gate_is_typed_or_a_population(tmp_path):
     named = clean(lake.cohort(), gate="Live")
     assert named.attrition.equals(clean(lake.cohort(), gate=LIVE).attrition)
     assert named.cohort.census.usable == named.attrition["kept"].to_dict()
+    with pytest.raises(UsageError, match="names 'Live', from `labels`"):
+        apply_masks(lake.cohort(), named.settings, made_later=["gates"])
 
 
 def test_a_sample_that_the_gate_cannot_judge_is_named(tmp_path):

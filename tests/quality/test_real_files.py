@@ -4,7 +4,7 @@ import pytest
 import cytolake as cl
 from cytolake.formats.recording import Channel
 from cytolake.prepare import describe_channels
-from cytolake.quality import check_samples, clean
+from cytolake.quality import QualitySettings, apply_masks, check_samples, clean
 from tests.quality.planting import ingested, masked
 
 pytestmark = pytest.mark.filterwarnings("ignore::cytolake.CytolakeWarning")
@@ -43,7 +43,7 @@ def planted_and_found(folder, path):
         files[fault] = np.where(planted[fault][:, None] & signals, factor, 1) * shuffled
     channels = [Channel(channel.name, channel.marker) for channel in header.channels]
     cohort = ingested(folder, files, channels).cohort(compensation="none")
-    done = clean(cohort, margins=False, doublets=False)
+    done = apply_masks(cohort, QualitySettings(margins=False, doublets=False))
     assert done.skipped.empty
     hidden = {fault: masked(done, fault) for fault in files}
     return {
