@@ -23,8 +23,8 @@ def outliers(d: xr.Dataset, emd: xr.Dataset | None = None) -> pd.DataFrame:
     A sample's isolation is its distance to its k-th nearest sample (k is 2 to 5, by the size of the
     cohort), so a site or arm of more than k samples is not isolated, however far off it lies.
     `score` is the isolation over what is usual, and an outlier's is at least 2. If `d` has
-    `by_marker`, each marker is also judged alone, from 5. Given the `emd` distances, `markers` says where
-    the excess comes from, as in `CD4 (61%), CD8 (22%)`.
+    `by_marker`, each marker is also judged alone, from 5. Given the `emd` distances, `markers`
+    says where the excess comes from, as in `CD4 (61%), CD8 (22%)`.
     """
     matrix = square_matrix(d)
     score = np.zeros(len(matrix))
