@@ -74,7 +74,7 @@ class Column(Labeller):
             else:
                 positions = tuple(position[text] for text in values[sample].values())
                 rules[sample] = _Lookup(column, tuple(values[sample]), positions, len(populations))
-        return Scheme(tuple(Population(name=name) for name in populations), rules)
+        return Scheme(tuple(Population(name=name) for name in populations), rules, reads=())
 
     def _values(self, cohort: Cohort) -> dict[str, dict[float, str]]:
         """For each sample with the column, its stored values in rising order and their labels."""

@@ -62,7 +62,8 @@ def divides(labels: LabelSet, cohort: Cohort) -> bool:
         return False
     scope = labels.method.get("within")
     defaults = (default_name(kind.kind, scope) for kind in (Clusters, Column) if scope)
-    return scope == cohort.scope or labels.name not in defaults
+    within = [step for step in cohort.scope if isinstance(step, list)]
+    return scope == within or labels.name not in defaults
 
 
 def in_view(cohort: Cohort) -> LabelSet:
@@ -102,11 +103,17 @@ def _extended(labels: LabelSet, cohort: Cohort, store: LabelStore) -> LabelSet:
 def _as_labelled(labels: LabelSet, cohort: Cohort, store: LabelStore) -> Cohort:
     """The cohort's samples, prepared and narrowed as they were when the set was made."""
     preparation = Preparation.model_validate(labels.method["prepare"])
-    if cohort.remake and preparation != cohort.preparation:
-        original = cohort.remake(preparation)
-    else:
-        members = {name: replace(m, gates=(), labels=None) for name, m in cohort.members.items()}
-        original = replace(cohort, members=members, narrowed=(), labels=None)
+    adjusted = "adjusted" in labels.method
+    if adjusted:  # If the cohort is normalised in another way, the definitions will differ.
+        cohort = cohort.with_markers(preparation.markers or ())
+    elif cohort.remake and preparation != cohort.preparation:
+        cohort = cohort.remake(preparation)
+    members = {
+        name: replace(m, gates=(), labels=None, adjustment=m.adjustment if adjusted else None)
+        for name, m in cohort.members.items()
+    }
+    steps = tuple(step for step in cohort.steps if adjusted or not step.adjusts)
+    original = replace(cohort, members=members, narrowed=(), labels=None, steps=steps)
     names = {other.definition: name for name, other in store.all().items()}
     for population, definition in labels.method["within"]:
         if definition not in names:

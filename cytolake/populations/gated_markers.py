@@ -1,6 +1,9 @@
 """The prepared markers that typed gates and plots name, whether or not the cohort analyses them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from cytolake.cohort import Cohort
 from cytolake.errors import InputError, suggest
@@ -10,6 +13,19 @@ from cytolake.populations.channels import only
 from cytolake.prepare import NoTransform, describe_channels
 from cytolake.prepare.spelling import marker_key
 from cytolake.prepare.transforms import BaseTransform
+
+
+@dataclass(frozen=True, eq=False)
+class _PartlyAdjusted(Coordinates):
+    """The recipe knows nothing of normalisation, so analysed markers come from prepared values."""
+
+    analysed: Mapping[Axis, int] = field(default_factory=dict)
+
+    def __call__(self, stored: np.ndarray, prepared: np.ndarray) -> np.ndarray:
+        found = super().__call__(stored, prepared)
+        for axis, place in self.analysed.items():
+            found[self.rows[axis]] = prepared[:, place]
+        return found
 
 
 class GatedMarkers:
@@ -59,7 +75,11 @@ class GatedMarkers:
             raise InputError("Merged tubes hold only the analysed markers. Add these to `markers`.")
         used = sorted(set(places.values()))
         narrow = only(member.recipe, used)
-        return Coordinates({a: used.index(place) for a, place in places.items()}, titles, narrow)
+        columns = {axis: used.index(place) for axis, place in places.items()}
+        if not member.adjustment:
+            return Coordinates(columns, titles, narrow)
+        analysed = {axis: at for axis, at in places.items() if at < len(self.cohort.markers)}
+        return _PartlyAdjusted(columns, titles, narrow, analysed=analysed)
 
     def _lacking(self, sample: str) -> InputError:
         header = self.cohort.headers.get(sample)

@@ -72,6 +72,7 @@ class Gates(Labeller):
             tuple(Population(name=gate.name, parent=gate.parent) for gate in gates),
             {name: _Rule(plan) if isinstance(plan, Plan) else plan for name, plan in plans.items()},
             read_gates(self.file, self.group).digest if self.file else "",
+            reads=() if self.file else None,
         )
 
     def plans(self, cohort: Cohort, samples: Iterable[str] = ()) -> dict[str, Plan | str]:

@@ -66,7 +66,8 @@ class Probabilities(Labeller):
                 rules[sample] = lacking(wrong, channels)
             else:
                 rules[sample] = f"Its column {wrong!r} holds text. Save it as numbers from 0 to 1."
-        return Scheme(tuple(Population(name=name) for name in self.columns.values()), rules)
+        populations = tuple(Population(name=name) for name in self.columns.values())
+        return Scheme(populations, rules, reads=())
 
 
 @dataclass(frozen=True)
