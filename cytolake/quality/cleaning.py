@@ -196,6 +196,8 @@ def _check(cohort: Cohort, settings: QualitySettings) -> None:
     known = {*cohort.members, *(omission.name for omission in cohort.omissions)}
     if isinstance(cohort.remake, Origin):
         known.update(cohort.remake.snapshot.entries)
+    elif cohort.where is not None:  # Merged samples outside the filter have no known names.
+        return
     for name in settings.unmasked:
         if name not in known:
             remedy = suggest(name, map(str, cohort.members))

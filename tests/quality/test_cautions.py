@@ -67,3 +67,13 @@ def test_unmasked_is_checked_against_the_lake_and_read_as_people_type_it(stimula
         clean(resting, unmasked="s44")
     typed = QualitySettings(unmasked={"a": "All", "b": ["all"], "c": "Margins"})
     assert typed.unmasked == {"a": MASKS, "b": MASKS, "c": ("margins",)}
+
+
+@pytest.mark.parametrize("blanks", [0, 1, 8])
+def test_blanks_in_the_design_are_passed_over(stimulated, blanks):
+    cohort = stimulated.cohort()
+    sheet = cohort.samples.assign(donor=[1, 2, None, None, 5, 6, 7, 8])
+    sheet["group"] = sheet["group"].where(np.arange(8) >= blanks)
+    design = cohort.design.model_copy(update={"subject": "donor"})
+    done = apply_masks(replace(cohort, samples=sheet, design=design), QualitySettings())
+    assert sum("unequal" in caution.headline for caution in done.cautions) == (blanks < 8)
