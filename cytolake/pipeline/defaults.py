@@ -42,7 +42,7 @@ def make_plan(
     """`exclude` adds to the pipeline's own list, for this run alone."""
     pipeline = without_stale(written, folder)
     located = pipeline.located(folder).model_copy(update={"exclude": (*pipeline.exclude, *exclude)})
-    cleaning = apply_masks(_select(located, refit), pipeline.quality)
+    cleaning = apply_masks(_select(located, refit), pipeline.quality, made_later=pipeline.labels)
     whole = cleaning.cohort
     if pipeline.normalise:
         whole = run_normalisation(whole, pipeline.normalise)

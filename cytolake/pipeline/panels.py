@@ -32,7 +32,12 @@ def with_other_panels(main: Plan, *, refit: bool) -> list[Plan]:
             break
         waiting &= plans[-1].cohort.other_panels
         size = counted(len(plans[-1].cohort), "sample")
-        log.info("Another panel, of %s, is analysed by itself in %s.", size, file.parent)
+        log.info(
+            "Another panel, of %s, is analysed by itself. Its settings, such as gates, labels and "
+            "normalisation, are its own, in %s.",
+            size,
+            file,
+        )
     return [_pointing_to(plans, main), *plans] if plans else [main]
 
 
@@ -55,7 +60,7 @@ def _for_panel(main: Plan, markers: Sequence[str], folder: Path) -> Pipeline:
         where=located.where,
         seed=located.seed,
         design=located.design,
-        quality=located.quality.model_copy(update={"gate": None, "unmasked": {}}),
+        quality=located.quality.model_copy(update={"gate": None}),
         prepare=Preparation(
             markers=tuple(markers),
             aliases=located.prepare.aliases,

@@ -28,7 +28,7 @@ class Finding:
     detail: str
     caution: bool = False
     tested: bool = False
-    """Whether it quotes a q-value."""
+    """Whether it quotes a p- or q-value."""
 
 
 def summarise(study: Study) -> list[Finding]:

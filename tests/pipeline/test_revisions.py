@@ -119,3 +119,12 @@ def test_labels_of_other_samples_never_replace_a_set_by_default(fcs, tmp_path):
         cl.label(lake.cohort(where, **settings), cl.populations.Clusters(count=count))
     sizes = {name: len(labels.names) for name, labels in lake.labels.items()}
     assert sizes == {"clusters": 2, "clusters 2": 3}
+
+
+def test_a_clean_up_gate_cannot_be_a_label_that_is_made_after_it(cytolake, fcs, out):
+    assert cytolake("analyze", fcs, "--out", out) == 0
+    file = append(out, "labels: {mine: {phenotypes: {table: {Live: CD4+}}}}\n")
+    assert cytolake("run", file) == 0
+    file.write_text(file.read_text().replace("\nquality:\n", "\nquality:\n  gate: Live\n"))
+    assert cytolake("run", file) == 2
+    assert "population" in cytolake.err
