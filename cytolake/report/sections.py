@@ -49,9 +49,9 @@ def findings(study: Study) -> list[str]:
 
 
 def _found(study: Study) -> list[Finding]:
-    """Tests and cautions come before what only describes."""
+    """Tests come first, then cautions, then what only describes."""
     every = [found for section in SECTIONS for found in section.findings(study)]
-    return sorted(every, key=lambda found: not (found.tested or found.caution))
+    return sorted(every, key=lambda found: (not found.tested, not found.caution))
 
 
 def _chapter(module: ModuleType, title: str, field: str) -> Section:

@@ -45,7 +45,7 @@ def test_plain_readers_agree_on_the_catalogue(tmp_path):
     published = f"{lake.address}/samples.parquet"
     assert pq.read_table(published)["arm"].to_pylist() == ["A", "A", "B"]
     assert duckdb.read_parquet(published).sum("events").fetchall() == [(1200,)]
-    delta = DeltaTable(f"{lake.address}/catalogue").to_pyarrow_table()
+    delta = DeltaTable(f"{lake.address}/catalogue").to_pyarrow_table(engine="datafusion")
     assert sorted(delta["sample"].to_pylist()) == ["s00", "s01", "s02"]
 
 

@@ -139,3 +139,13 @@ def test_exit_statuses(cytolake, fcs, out, tmp_path):
     (tmp_path / "junk" / "a.fcs").write_text("not cytometry " * 20)
     assert cytolake("analyze", tmp_path / "junk", "--out", out) == 3
     assert "a.fcs" in cytolake.out + cytolake.err
+
+
+def test_a_whole_pipeline_runs_on_s3(cytolake, fcs, tmp_path, s3):
+    (file := tmp_path / "remote.yaml").write_text(f"lake: {s3}\nsources: fcs\nout: study\n")
+    assert cytolake.json("run", file)["samples"] == 8
+    assert cytolake("verify", s3) == 0
+    assert cytolake("analyze", fcs, "--out", tmp_path / "local") == 0
+    for metric in "densitymorph", "ged":
+        pd.testing.assert_frame_equal(*(matrix(tmp_path / n, metric) for n in ("study", "local")))
+    assert "dummy-secret" not in (tmp_path / "study" / "report.html").read_text()
