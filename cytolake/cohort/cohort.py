@@ -200,7 +200,7 @@ class Cohort:
         for name in given:
             if name not in self.columns:
                 raise UsageError(
-                    f"`{setting}` names {name!r}, which is not analysed. "
+                    f"`{setting}` names {name!r}, which is not analysed. Correct or delete it. "
                     + suggest(name, self.columns)
                 )
         values = given if len(given) == len(self.columns) else {**fit(), **given}

@@ -1,7 +1,7 @@
 """Everything that `pipeline.yaml` may say. Docstrings become its comments and its schema."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
@@ -39,6 +39,11 @@ def _as_asked(given: object) -> object:
     if given is None or word in ("true", "yes", "on"):
         return {}
     return None if word in ("false", "no", "off", "none") else given
+
+
+def _or_a_word(model: Any, word: Any) -> BeforeValidator:
+    """Tells the schema of a shorthand that the model itself accepts."""
+    return BeforeValidator(lambda given: given, json_schema_input_type=model | word)
 
 
 class Metrics(Settings):
@@ -118,14 +123,16 @@ class Pipeline(IngestOptions):
     """The sheet's subject, visit, group and batch columns. By default, found by their names."""
     prepare: Preparation = Preparation()
     """How stored values become the events that are analysed."""
-    quality: QualitySettings = QualitySettings()
+    quality: Annotated[QualitySettings, _or_a_word(QualitySettings, Literal["none"])] = (
+        QualitySettings()
+    )
     """Masks over events, and checks of samples. `none` switches them all off."""
     normalise: Annotated[
         Normalisation | None,
         BeforeValidator(_as_asked, json_schema_input_type=Normalisation | bool | None),
     ] = None
     """Takes the batch effect out of prepared events. Off unless given; `true` is enough."""
-    labels: dict[str, Labels] = Field(default_factory=dict)
+    labels: dict[str, Annotated[Labels, _or_a_word(Labels, str)]] = Field(default_factory=dict)
     """Label sets, made in order: column, probabilities, phenotypes, gates, clusters or atlas."""
     population: str | None = None
     """Narrows the whole analysis to one population of those sets, such as live CD45+ cells."""

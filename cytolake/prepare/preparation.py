@@ -33,7 +33,7 @@ class Preparation(Settings):
     sma: Projection | None = None
     """Project the markers to this many dimensions by spectral map analysis. Off by default."""
 
-    @field_validator("markers", mode="before")
+    @field_validator("markers", mode="before", json_schema_input_type=list[str] | str | None)
     @classmethod
     def _one_or_more(cls, given: object) -> object:
         return [given] if isinstance(given, str) else given

@@ -1,9 +1,12 @@
 """The shipped pipelines and the demo, on simulated cohorts."""
 
+import json
 import shutil
 from pathlib import Path
 
+import jsonschema
 import pytest
+from ruamel.yaml import YAML
 
 from cytolake.simulate import simulate_aml, simulate_cohort, simulate_marrow
 
@@ -36,3 +39,10 @@ def test_the_demo_finds_what_was_planted(cytolake, tmp_path):
     assert any("batch effect of site" in finding for finding in outcome["findings"])
     flagged = {row["sample"]: row["markers"] for row in outcome["outliers"]}
     assert flagged["S002_week4"].startswith("CD3")
+
+
+@pytest.mark.parametrize("file", sorted(PIPELINES.glob("*.yaml")), ids=lambda file: file.stem)
+def test_every_pipeline_follows_the_published_schema(file):
+    schema = json.loads((PIPELINES.parent / "schemas" / "pipeline.schema.json").read_text())
+    errors = jsonschema.Draft202012Validator(schema).iter_errors(YAML(typ="safe").load(file))
+    assert [error.message for error in errors] == []

@@ -94,3 +94,18 @@ def test_a_new_scale_refits_all_but_the_users_own_values(cytolake, file):
         assert after.thresholds["CD8"] == pytest.approx(before.thresholds["CD8"] / top, rel=0.01)
         expected = before.metrics.sinkhorn.epsilon / top**2
         assert after.metrics.sinkhorn.epsilon == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "quality: none",
+        "normalise: true",
+        "labels: {found: clusters}",
+        "prepare: {markers: CD3, transform: logicle, sma: 3}",
+        "metrics: {sinkhorn: }",
+    ],
+)
+def test_the_schema_allows_the_shorthands_that_run_accepts(tmp_path, text):
+    assert read(tmp_path, text) != read(tmp_path, "seed: 0")
+    jsonschema.validate(YAML(typ="safe").load(text), json.loads(schemas()["pipeline.schema.json"]))
