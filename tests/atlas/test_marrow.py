@@ -15,10 +15,12 @@ def monitored(marrow):
     return cl.atlas.monitor(marrow.cohort, "atlas")
 
 
-def test_both_levels_recover_the_planted_types(marrow):
+def test_both_levels_recover_the_planted_types(marrow, monitored):
     normal = marrow.cells.query("truth != 'leukaemic'")
     assert (normal["population"].astype(str) == normal["truth"]).mean() > 0.995
-    assert len(marrow.warnings) == 1
+    # UMAP's layout depends on the CPU, and may split a stage into islands that share its name.
+    assert all("so some share one" in caution for caution in monitored.cautions)
+    assert len(marrow.warnings) == 1 + len(monitored.cautions)
     parents = {one.name: one.parent for one in marrow.done.labels.populations}
     assert [name for name in parents if parents[name] == "B"] == [
         "mature",
@@ -93,7 +95,8 @@ def test_the_section_and_figures_are_drawn(marrow, monitored, tmp_path):
     context = monitoring.context(marrow.cohort, monitored)
     page = _templates().get_template("monitoring.html").render(context)
     assert "L001_day78" in page
-    [finding] = monitoring.findings(marrow.cohort, monitored)
+    finding, *cautions = monitoring.findings(marrow.cohort, monitored)
+    assert len(cautions) == bool(monitored.cautions)
     assert finding.headline.startswith("15 of 27 samples hold")
     charts = {
         "monocyte/T": monitoring.label_maps(marrow.atlas),
