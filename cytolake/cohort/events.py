@@ -106,14 +106,13 @@ class Sample:
         return self.stored.rows
 
     def prepare(self, stored: np.ndarray) -> np.ndarray:
-        if self.recipe and not self.adjustment:
-            return self.recipe.apply(stored)
-        recipe = self.recipe and self.recipe.without_projection()
-        values = recipe.apply(stored) if recipe else stored.astype(np.float64, order="C")
-        if self.adjustment:
-            self.adjustment.apply(values)
-        projection = self.recipe and self.recipe.projection
-        return _projected(values, *projection) if projection else values
+        adjust = self.adjustment.apply if self.adjustment else None
+        if self.recipe:
+            return self.recipe.apply(stored, adjust)
+        values = stored.astype(np.float64, order="C")
+        if adjust:
+            adjust(values)
+        return values
 
     def open(self) -> "Events":
         return Events(self)
@@ -166,14 +165,6 @@ class SampleJob:
 
     def open(self) -> Self:
         return self
-
-
-def _projected(values: np.ndarray, centre: np.ndarray, loadings: np.ndarray) -> np.ndarray:
-    from cytolake.kernels.transforms import project, read_only
-
-    scores = np.empty((len(values), len(loadings)))
-    project(values, read_only(centre), read_only(loadings), scores)
-    return scores
 
 
 class Events:

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterable, Mapping
 from numbers import Integral
-from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -151,8 +150,6 @@ class Lake:
         """
         if not isinstance(seed, Integral) or seed < 0:
             raise UsageError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
-        if isinstance(preparation.get("compensation"), PathLike):
-            preparation["compensation"] = fspath(preparation["compensation"])
         request = Request(
             from_arguments(Preparation, preparation),
             panel=panel,

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cytolake.cohort.events import Sample
+from cytolake.cohort.events import SampleJob
 from cytolake.engine.samples import Summary
 from cytolake.gating.hierarchy import Axis
 from cytolake.gating.panels import Panel, view_of
 from cytolake.gating.plan import Plan
-from cytolake.store.bucket import Bucket
 from cytolake.store.derived import Arrays
 from cytolake.store.keys import digest
 
@@ -19,24 +18,15 @@ Views = tuple[tuple[tuple[float, float], ...], ...]
 
 
 @dataclass(frozen=True)
-class Job:
-    """A sample with its gates, as the engine takes a sample."""
+class Job(SampleJob):
+    """A sample with its gates."""
 
-    sample: Sample
     plan: Plan
     panels: list[Panel]
 
     @property
     def key(self) -> str:
         return digest(self.sample.key, self.plan.key, repr(self.panels))
-
-    @property
-    def bucket(self) -> Bucket:
-        return self.sample.bucket
-
-    @property
-    def size(self) -> int:
-        return self.sample.size
 
     @property
     def layout(self) -> list[object]:
@@ -46,9 +36,6 @@ class Job:
             ([gate.name for gate in panel.gates], [(titles[a], a.transform) for a in panel.axes])
             for panel in self.panels
         ]
-
-    def open(self) -> "Job":
-        return self
 
 
 def fit_views(

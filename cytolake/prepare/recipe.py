@@ -1,7 +1,7 @@
 """One sample's plan for turning stored values into prepared events."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -61,8 +61,13 @@ class Recipe:
             digest.update(array.astype("<f8").tobytes())
         return digest.hexdigest()
 
-    def apply(self, stored: np.ndarray) -> np.ndarray:
-        """(n, channels) stored values as (n, columns) float64. Rows do not affect each other."""
+    def apply(
+        self, stored: np.ndarray, adjust: Callable[[np.ndarray], None] | None = None
+    ) -> np.ndarray:
+        """(n, channels) stored values as (n, columns) float64. Rows do not affect each other.
+
+        `adjust` changes the transformed markers in place, before any projection.
+        """
         from cytolake.kernels.transforms import as_floats, prepare, project, read_only
 
         if stored.ndim != 2 or stored.shape[1] != self.channels:
@@ -73,6 +78,8 @@ class Recipe:
         events, curves = np.empty((len(stored), len(self.markers))), packed(self.transforms)
         sources, rates, weights = map(read_only, (self.sources, self.rates, self.weights))
         prepare(as_floats(stored), sources, rates, weights, curves, events)
+        if adjust:
+            adjust(events)
         if self.projection is None:
             return events
         scores = np.empty((len(stored), len(self.columns)))

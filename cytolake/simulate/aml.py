@@ -16,6 +16,7 @@ from cytolake.simulate import blood, trial
 from cytolake.simulate.blood import Blood, Cells
 from cytolake.simulate.cytometer import CHANNELS, DETECTORS, RANGE, TIME_STEP, Cytometer
 from cytolake.simulate.tubes import (
+    DISCLAIMER,
     MAX_EVENTS,
     MAX_SUBJECTS,
     SimulatedCohort,
@@ -124,7 +125,7 @@ def _acquire(
         keywords={
             "$CYT": "Simulated cytometer",
             "$TIMESTEP": str(TIME_STEP),
-            "$COM": "Simulated by cytolake. These events were not measured from anyone.",
+            "$COM": DISCLAIMER,
         },
     )
     truth = categories([*_TYPES, "doublet"], np.where(doublets, len(_TYPES), cells.types))

@@ -15,6 +15,7 @@ from cytolake.simulate import blood, trial
 from cytolake.simulate.blood import Blood, Cells
 from cytolake.simulate.cytometer import CHANNELS, DETECTORS, Cytometer
 from cytolake.simulate.tubes import (
+    DISCLAIMER,
     MAX_EVENTS,
     MAX_SUBJECTS,
     SimulatedCohort,
@@ -139,7 +140,7 @@ def _write(
         values[singles][:, columns],
         [*CHANNELS[:first], *stains],
         spillover=Spillover(names, names, matrix, "$SPILLOVER"),
-        keywords={"$COM": "Simulated by cytolake. These events were not measured from anyone."},
+        keywords={"$COM": DISCLAIMER},
     )
     truth = pa.table({"population": categories(list(_TYPES), cells.types[singles])})
     pq.write_table(truth, cohort.truth / f"{tube.name}.parquet")

@@ -13,6 +13,7 @@ from cytolake.formats.fcs import write_fcs
 from cytolake.simulate.blood import CELL_TYPES, MARKERS, Blood
 from cytolake.simulate.cytometer import CHANNELS, TIME_STEP, Cytometer
 from cytolake.simulate.tubes import (
+    DISCLAIMER,
     MAX_EVENTS,
     MAX_SUBJECTS,
     SimulatedCohort,
@@ -116,7 +117,7 @@ def _acquire(
         "$CYTSN": tube.site,
         "$DATE": f"{tube.day.day:02}-{_MONTHS[3 * tube.day.month - 3 :][:3]}-{tube.day.year}",
         "$TIMESTEP": str(TIME_STEP),
-        "$COM": "Simulated by cytolake. These events were not measured from anyone.",
+        "$COM": DISCLAIMER,
     }
     path = cohort.fcs / f"{tube.name}.fcs"
     write_fcs(path, values, CHANNELS, spillover=cytometer.spillover, keywords=keywords)

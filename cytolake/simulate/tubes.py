@@ -15,6 +15,7 @@ from cytolake.simulate.blood import Blood
 
 MAX_SUBJECTS = 100_000
 MAX_EVENTS = 20_000_000
+DISCLAIMER = "Simulated by cytolake. These events were not measured from anyone."
 
 
 @dataclass(frozen=True)
